@@ -1,0 +1,1 @@
+"""A `Model` to one intermediate form, and that form to numba functions."""

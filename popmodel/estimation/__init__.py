@@ -1,0 +1,1 @@
+"""Estimators. They see kernels and arrays, never syntax."""

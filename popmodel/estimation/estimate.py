@@ -1,0 +1,80 @@
+"""What estimation gives back, as arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from popmodel.model.arrays import Floats, Ints
+
+# Told what is being done, the iterations done so far in it, and the objective function if known.
+Progress: TypeAlias = Callable[[str, int, float | None], None]
+
+
+def silent(task: str, iteration: int, objective: float | None) -> None:
+    """The `Progress` that shows nothing."""
+
+
+@dataclass(frozen=True)
+class Individuals:
+    """Each subject's conditional distribution. Subjects are in the dataset's order."""
+
+    means: Floats  # (subjects, etas)
+    covariances: Floats  # (subjects, etas, etas)
+    modes: Floats  # (subjects, etas)
+    minus2ll: Floats  # With every constant.
+    ofv: Floats  # As NONMEM prints it.
+    mc_se: Floats
+
+
+@dataclass(frozen=True)
+class Step:
+    """The outcome of one `$ESTIMATION` record. Vectors follow `Parameters.entries`."""
+
+    method: str  # "SAEM", "IMP", or "ML" when the exact likelihood was maximised directly.
+    evaluation: bool  # Nothing was estimated.
+    converged: bool  # An evaluation repeats the verdict of the step before it, or is True.
+    values: Floats
+    history: Floats  # (iterations, entries + 1): the values, then the objective function.
+    individuals: Individuals
+    minus2ll: float
+    ofv: float
+    ofv_mc_se: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Derived:
+    """One `$DERIVED` quantity with its 95% interval. NaN where there is no standard error."""
+
+    name: str
+    estimate: float
+    se: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """The hidden states, one row for each visit."""
+
+    records: Ints  # The visit's first record in the dataset.
+    states: Ints  # The Viterbi path, counted from one.
+    probabilities: Floats  # (visits, states), averaged over the ETAs.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    steps: tuple[Step, ...]
+    seed: int
+    observations: int
+    # (entries, entries): zero for a fixed value; NaN for one on a boundary or not identified.
+    covariance: Floats | None
+    derived: tuple[Derived, ...]
+    shrinkage: Floats  # (etas,): percent, on the SD scale; NaN where the variance is zero.
+    decoding: Decoding | None
+    starts: tuple[float, ...]  # The objective function that each starting point led to.
+    warnings: tuple[str, ...]
+
+    @property
+    def final(self) -> Step:
+        return self.steps[-1]

@@ -1,0 +1,1 @@
+"""Plain immutable values that describe a model."""

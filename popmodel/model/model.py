@@ -1,0 +1,116 @@
+"""A checked model: everything that a model file says, with its names resolved."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from popmodel.model.data_spec import DataSpec
+from popmodel.model.diagnostics import Source
+from popmodel.model.expressions import Expression, Located
+from popmodel.model.parameters import Parameters
+from popmodel.model.statements import Block, Observe, walk
+
+Method = Literal["SAEM", "IMP", "GIBBS", "FO", "FOCE", "LAPLACE", "ITS"]
+
+
+@dataclass(frozen=True, slots=True)
+class Initial(Located):
+    """`$INITIAL`. `MATRIX=name` arrives as a `Start` for every state."""
+
+    form: Literal["PROBABILITIES", "LOGITS", "STATIONARY", "OBSERVED"]
+    code: Block = ()
+    at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Transition(Located):
+    """`$TRANSITION`. With `matrix`, the whole matrix is that `$PMATRIX`."""
+
+    form: Literal["PROBABILITIES", "LOGITS"]
+    code: Block = ()
+    matrix: str | None = None
+    step: float | Literal["VISIT"] | None = None
+    covariates: Literal["START", "END"] = "END"
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """The hidden states and how they move. Numbered states are named "1", "2" and so on."""
+
+    states: tuple[str, ...]
+    initial: Initial
+    transition: Transition
+
+
+@dataclass(frozen=True, slots=True)
+class Estimation(Located):
+    """One `$ESTIMATION` step, with the options that it inherits from the step before."""
+
+    method: Method = "SAEM"
+    evaluate: bool = False  # EONLY=1 or MAXEVAL=0
+    interaction: bool = True
+    burn_in: int | None = None  # NBURN
+    iterations: int | None = None  # NITER
+    evaluations: int | None = None  # MAXEVAL
+    draws: int | None = None  # ISAMPLE, when this step's method is IMP
+    seed: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CovarianceStep(Located):
+    """`$COVARIANCE`. Without `matrix`, the method's own default."""
+
+    matrix: Literal["R", "S", "RSR"] | None = None
+    omitted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation(Located):
+    seed: int | None = None
+    subproblems: int = 1
+    only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Table(Located):
+    """`$TABLE`, with the appended items listed like the rest."""
+
+    # Each heading with its value, or with the name of an item that popmodel computes:
+    # "PRED", "RES", "WRES" or "OBJI".
+    items: tuple[tuple[str, Expression | str], ...]
+    file: str | None = None
+    rows: Literal["ALL", "FIRST", "LAST", "FIRSTLAST"] = "ALL"
+    title: bool = True
+    labels: bool = True
+    one_header: bool = False
+    format: str = "s1PE11.4"
+
+
+@dataclass(frozen=True)
+class Model:
+    source: Source
+    path: Path | None  # Absolute; None for a model that was given as text.
+    title: str
+    data: DataSpec
+    parameters: Parameters
+    pred: Block = ()
+    chain: Chain | None = None
+    emission: Block = ()
+    derived: Block = ()
+    # What Y means. None when the code never assigns it; under "PREDICTION", F_FLAG may override.
+    y: Literal["PREDICTION", "LIKELIHOOD", "-2LL"] | None = None
+    estimation: tuple[Estimation, ...] = ()
+    covariance: CovarianceStep | None = None
+    simulation: Simulation | None = None
+    tables: tuple[Table, ...] = ()
+    unused_options: tuple[str, ...] = ()  # Such as "$ESTIMATION PRINT".
+
+    @property
+    def code(self) -> Block:
+        """The statements that run on each record, in the order in which they run."""
+        chain = self.chain.initial.code + self.chain.transition.code if self.chain else ()
+        return self.pred + chain + self.emission
+
+    @property
+    def observations(self) -> tuple[Observe, ...]:
+        return tuple(node for node in walk(self.emission) if isinstance(node, Observe))

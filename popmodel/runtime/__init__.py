@@ -1,0 +1,1 @@
+"""Cached numba drivers that know no model."""

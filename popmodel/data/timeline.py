@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from popmodel.data.dataset import Dataset
+from popmodel.data.first_states import first_states
+from popmodel.data.visits import Gaps, Visits, find_gaps, find_visits, record_times
 from popmodel.model.arrays import Bools, Floats, Ints
 from popmodel.model.model import Model
 
@@ -24,5 +28,81 @@ class Timeline:
     first_state: Floats  # Under `$INITIAL OBSERVED`, the state (from 1) where `begins`; else 0.
 
 
+@dataclass(frozen=True)
+class _Added:
+    """The added rows, in order."""
+
+    before: Ints  # The record that the row stands before.
+    record: Ints
+    time: Floats
+    begins: Bools  # Every other added row moves.
+
+
 def timeline(model: Model, dataset: Dataset) -> Timeline:
-    raise NotImplementedError
+    visits, chain = find_visits(model, dataset), model.chain
+    if chain is None:
+        none = np.zeros(0, dtype=np.int64)
+        added = _Added(none, none, np.zeros(0), np.zeros(0, dtype=bool))
+        return _merged(dataset, visits, dataset.starts[:-1], none, added)
+    gaps, at_start = find_gaps(chain, dataset, visits), chain.transition.covariates == "START"
+    reached = gaps.steps > 0
+    moves = visits.record[reached & (not at_start)]
+    added = _added_rows(dataset, visits, gaps, at_start)
+    rows = _merged(dataset, visits, visits.record[~reached], moves, added)
+    if chain.initial.form == "OBSERVED":
+        rows.first_state[rows.begins] = first_states(model, chain, dataset, visits)
+    return rows
+
+
+def _added_rows(dataset: Dataset, visits: Visits, gaps: Gaps, at_start: bool) -> _Added:
+    early = visits.opens & (gaps.steps > 0)  # The chain begins before the visit.
+    counts = early + np.maximum(gaps.steps - (not at_start), 0)
+    visit = np.repeat(np.arange(len(counts)), counts)
+    # Each row's step within its gap, from 1; 0 for the row that begins the chain.
+    step = np.arange(len(visit)) - (np.cumsum(counts) - counts)[visit] + ~early[visit]
+    start, end = gaps.start[visit], visits.time[visit]
+    time = start + np.maximum(step - at_start, 0) * ((end - start) / gaps.steps[visit])
+    # Three steps of 0.1 must end at 0.3, both for the code and beside a record at that time.
+    size = np.maximum(np.abs(start), np.abs(end))
+    scale = 10.0 ** np.clip(13 - np.floor(np.log10(size)), 0, 22)
+    time = np.where(time == start, start, np.rint(time * scale) / scale)
+    slack = np.minimum(1e-13 * size, (end - start) / gaps.steps[visit] / 4)
+    before, record = _neighbours(dataset, visits.record[visit], time, slack, at_start)
+    nearest = record_times(dataset)[record]
+    return _Added(before, record, np.where(abs(nearest - time) <= slack, nearest, time), step == 0)
+
+
+def _neighbours(
+    dataset: Dataset, visit: Ints, time: Floats, slack: Floats, at_start: bool
+) -> tuple[Ints, Ints]:
+    """The record that each added row stands before, and the one whose columns it takes."""
+    restarts = dataset.restarts
+    run = np.cumsum(restarts) - 1
+    # Complex numbers sort by their real part first, so one search stays within each run.
+    keys = run + 1j * record_times(dataset)
+    if not at_start:
+        before = np.searchsorted(keys, run[visit] + 1j * (time - slack))
+        return before, before
+    before = np.searchsorted(keys, run[visit] + 1j * (time + slack), side="right")
+    before = np.minimum(before, visit)
+    return before, np.maximum(before - 1, np.flatnonzero(restarts)[run[visit]])
+
+
+def _merged(dataset: Dataset, visits: Visits, begins: Ints, moves: Ints, added: _Added) -> Timeline:
+    def flags(records: Ints, on_added: Bools | bool) -> Bools:
+        flagged = np.zeros(dataset.records, dtype=bool)
+        flagged[records] = True
+        return np.insert(flagged, added.before, on_added)
+
+    records = np.arange(dataset.records)
+    owners = dataset.subject_of[added.record]
+    return Timeline(
+        starts=dataset.starts + np.searchsorted(owners, np.arange(dataset.subjects + 1)),
+        record=np.insert(records, added.before, added.record),
+        real=flags(records, False),
+        time=np.insert(record_times(dataset), added.before, added.time),
+        begins=flags(begins, added.begins),
+        moves=flags(moves, ~added.begins),
+        visits=flags(visits.record, False),
+        first_state=np.zeros(dataset.records + len(added.time)),
+    )

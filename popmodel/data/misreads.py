@@ -96,20 +96,24 @@ def _fields(rows: Lines, places: Ints, separator: str) -> tuple[Ints, Ints]:
     return lines, np.searchsorted(separators, places) - before
 
 
+def labels(*items: InputItem) -> list[str]:
+    return [label for item in items for label in (item.name, item.synonym) if label]
+
+
 def misordered(
-    name: str, header: Sequence[str], inputs: Sequence[InputItem], needed: Collection[str]
+    name: str, header: Sequence[str], inputs: Sequence[InputItem], used: Collection[str]
 ) -> Iterator[Diagnostic]:
     """Renaming a column is common. Taking one of `$INPUT`'s columns for another is a mistake."""
-    kept = [item for item in inputs if not item.dropped]
-    labels = {label for item in kept for label in (item.name, item.synonym) if label}
-    for at, (item, heading) in enumerate(zip(inputs, header, strict=False)):
-        own = {item.name, item.synonym} - {""}
-        elsewhere = [there for there, other in enumerate(header) if other in own]
-        if not item.dropped and item.name in needed and heading in labels - own and elsewhere:
-            label = header[elsewhere[0]]
+    pairs = list(zip(inputs, header, strict=False))
+    in_place = labels(*(item for item, heading in pairs if heading in labels(item)))
+    astray = set(labels(*inputs)).difference(in_place)
+    for number, (item, heading) in enumerate(pairs, 1):
+        # `ODV DV` over the header `DV,LNDV` is deliberate: ODV is a new name for the old column.
+        invented = item.name not in ("ID", "TIME", "DV") and set(labels(item)).isdisjoint(header)
+        if item.name in used and not item.dropped and heading in astray and not invented:
             yield Diagnostic(
                 item.span,
-                f"$INPUT reads {label} from column {at + 1}, but the header of {name} "
-                f"has {heading} there and {label} in column {elsewhere[0] + 1}",
+                f"$INPUT reads {item.name} from column {number}, "
+                f"which the header of {name} calls {heading}",
                 f"$INPUT goes by position: put it in the file's order, {OR_BY_HEADER}",
             )

@@ -11,14 +11,14 @@ from popmodel.data.frames import below_header, frame_sheet, without_comments
 from popmodel.data.headed import headed_sheet
 from popmodel.data.layout import Layout, find_layout
 from popmodel.data.lines import Lines
-from popmodel.data.misreads import Misread, misordered
-from popmodel.data.needs import EVENT_ITEMS, Needs
+from popmodel.data.misreads import Misread, labels, misordered
+from popmodel.data.needs import EVENT_ITEMS, IMPLIED, Needs
 from popmodel.data.positional import positional_sheet
 from popmodel.data.problems import shortened
 from popmodel.data.sheet import FrameSheet, Sheet
 from popmodel.data.source import Loaded
 from popmodel.model.data_spec import DataSpec, InputItem
-from popmodel.model.diagnostics import Diagnostic, InputError, refuse
+from popmodel.model.diagnostics import Diagnostic, InputError, Span, refuse
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ def _by_header(loaded: Loaded, spec: DataSpec, needs: Needs) -> Named:
         sheet = without_comments(_frame_sheet(loaded, content, spec), ignore)
     places = _renamed(name, sheet.headings, spec)
     used = needs.among(places)
-    refuse((*_absent(name, places, spec, needs), *_repeated(name, places, _asked(used, spec))))
+    absent = (*_absent(name, name, places, needs), *_unfiltered(name, places, spec))
+    refuse((*absent, *_repeated(name, places, _asked(used, spec))))
     return Named(sheet, {label: found[0] for label, found in places.items()}, used)
 
 
@@ -62,19 +63,27 @@ def _by_input(loaded: Loaded, spec: DataSpec, inputs: Sequence[InputItem], needs
     kept = [item.name for item in inputs if not item.dropped]
     # Where a dropped column and a kept one share a name, the kept one comes last and wins.
     items = sorted(enumerate(inputs), key=lambda pair: not pair[1].dropped)
-    positions = {label: at for at, item in items for label in _labels(item)}
+    positions = {label: at for at, item in items for label in labels(item)}
     used = list(dict.fromkeys([*needs.among(kept), *["L1"] * ("L1" in kept)]))
     checked = [label for label in kept if label not in used and label not in DATES]
-    refuse(_absent(name, positions, spec, needs))
+    refuse((*_absent(name, "$INPUT", kept, needs), *_unfiltered("$INPUT", positions, spec)))
     if isinstance(content, Lines):
         text, header, misreads = positional_sheet(name, content, spec, inputs)
         refuse(misordered(name, header, inputs, used))
         return Named(text, positions, used, checked, misreads)
     sheet = without_comments(_frame_sheet(loaded, content, spec), spec.ignore_character)
+    return _by_name_if_possible(Named(sheet, positions, used, checked), spec, inputs)
+
+
+def _by_name_if_possible(by_position: Named, spec: DataSpec, inputs: Sequence[InputItem]) -> Named:
+    sheet, positions, used = by_position.sheet, by_position.positions, by_position.used
+    name = sheet.name
     asked = [*_asked(used, spec), *(label for label in DATES if label in positions)]
     places = _renamed(name, sheet.headings, spec)
-    labels = {label: _labels(inputs[at]) for label, at in positions.items()}
-    found = {label: hit for label in labels for hit in labels[label] if hit in places}
+    # A synonym comes last and wins, because it says more about which column is meant.
+    found = {
+        key: hit for key, at in positions.items() for hit in labels(inputs[at]) if hit in places
+    }
     if all(label in found for label in asked):
         refuse(_repeated(name, places, [found[label] for label in asked]))
         return Named(sheet, {label: places[hit][0] for label, hit in found.items()}, used)
@@ -83,12 +92,7 @@ def _by_input(loaded: Loaded, spec: DataSpec, inputs: Sequence[InputItem], needs
         lacking = ", ".join(label for label in asked if label not in found)
         message = f"there is no column {lacking}, and too few columns to follow $INPUT by position"
         raise InputError(Diagnostic(name, message, _listing(places)))
-    return Named(sheet, positions, used, checked)
-
-
-def _labels(item: InputItem) -> list[str]:
-    """The synonym is last, because it says more about which column is meant."""
-    return [label for label in (item.name, item.synonym) if label]
+    return by_position
 
 
 def _asked(used: Sequence[str], spec: DataSpec) -> list[str]:
@@ -97,7 +101,7 @@ def _asked(used: Sequence[str], spec: DataSpec) -> list[str]:
 
 def _known(spec: DataSpec) -> set[str]:
     """Names that mark a row as the header."""
-    given = (label for item in spec.inputs or () for label in _labels(item))
+    given = labels(*spec.inputs or ())
     return {"ID", "TIME", "DV", *EVENT_ITEMS, *given, *(old.upper() for _, old in spec.renames)}
 
 
@@ -123,26 +127,30 @@ def _renamed(name: str, headings: Sequence[str], spec: DataSpec) -> dict[str, li
             places.setdefault(heading.upper(), []).append(at)
     renames = {new.upper(): old.upper() for new, old in spec.renames}
     refuse(
-        Diagnostic(spec.span or name, f"{new}={old}: {name} has no column {old}", _listing(places))
-        for new, old in renames.items()
+        _no_column(spec.span or name, name, old, places)
+        for old in renames.values()
         if old not in places
     )
     others = {label: found for label, found in places.items() if label not in renames.values()}
     return others | {new: places[old] for new, old in renames.items()}
 
 
-def _absent(
-    name: str, names: Collection[str], spec: DataSpec, needs: Needs
-) -> Iterator[Diagnostic]:
-    asked = {
-        label: span for label, span in needs.required.items() if label not in ("ID", "MDV", "EVID")
-    }
-    owner = name if spec.inputs is None else "$INPUT"
-    for label, span in (asked | {each.column: each.span for each in spec.filters}).items():
-        if label not in names:
-            close = get_close_matches(label, names, n=1)
-            hint = f"did you mean {close[0]}?" if close else _listing(names)
-            yield Diagnostic(span or name, f"{owner} has no column {label}", hint)
+def _absent(name: str, owner: str, names: Collection[str], needs: Needs) -> Iterator[Diagnostic]:
+    for label, span in needs.required.items():
+        if label not in names and label not in IMPLIED:
+            yield _no_column(span or name, owner, label, names)
+
+
+def _unfiltered(owner: str, names: Collection[str], spec: DataSpec) -> Iterator[Diagnostic]:
+    for condition in spec.filters:
+        if condition.column not in names:
+            yield _no_column(condition.span, owner, condition.column, names)
+
+
+def _no_column(where: Span | str, owner: str, label: str, names: Collection[str]) -> Diagnostic:
+    close = get_close_matches(label, names, n=1)
+    hint = f"did you mean {close[0]}?" if close else _listing(names)
+    return Diagnostic(where, f"{owner} has no column {label}", hint)
 
 
 def _repeated(

@@ -11,6 +11,8 @@ from popmodel.model.statements import Assign, Observed, walk
 
 # Items that a record leaves empty when they don't apply to it.
 EVENT_ITEMS = ("MDV", "EVID", "AMT", "RATE", "SS", "II", "ADDL", "CMT")
+# Items that are worked out when the file lacks them.
+IMPLIED = ("ID", "MDV", "EVID")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from popmodel.data.layout import SAMPLE
 from popmodel.data.lines import Lines
-from popmodel.data.misreads import Misread, misreads
+from popmodel.data.misreads import Misread, labels, misreads
 from popmodel.data.sheet import TextSheet
 from popmodel.model.data_spec import DataSpec, InputItem
 
@@ -30,12 +30,12 @@ def positional_sheet(
 
 def _skipped_header(lines: Lines, end: int, inputs: Sequence[InputItem]) -> list[str]:
     """Of the lines above the first record, the one that has most of `$INPUT`'s names."""
-    labels = {label for item in inputs for label in (item.name, item.synonym) if label}
+    given = set(labels(*inputs))
     skipped = (lines[at].lstrip("#@").strip(" ") for at in range(max(0, end - SAMPLE), end))
     rows = [_names(line) for line in skipped]
-    header = max(rows, key=lambda row: len(labels.intersection(row)), default=[])
+    header = max(rows, key=lambda row: len(given.intersection(row)), default=[])
     # A sentence that mentions some of the names is no header.
-    return header if 2 * len(labels.intersection(header)) > min(len(labels), len(header)) else []
+    return header if 2 * len(given.intersection(header)) > min(len(given), len(header)) else []
 
 
 def _names(line: str) -> list[str]:
@@ -45,7 +45,7 @@ def _names(line: str) -> list[str]:
 
 def _headings(inputs: Sequence[InputItem], header: Sequence[str], width: int) -> Iterator[str]:
     """`$INPUT`'s labels, so that a name finds the same column as its position does."""
-    taken = {label for item in inputs if not item.dropped for label in (item.name, item.synonym)}
+    taken = set(labels(*(item for item in inputs if not item.dropped)))
     for at in range(width):
         label = inputs[at].synonym or inputs[at].name if at < len(inputs) else ""
         if at >= len(inputs) or inputs[at].dropped:

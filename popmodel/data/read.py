@@ -16,8 +16,8 @@ from popmodel.data.columns import (
     unreadable_cells,
 )
 from popmodel.data.dataset import Dataset
-from popmodel.data.decimals import decimal_mark
 from popmodel.data.filters import kept
+from popmodel.data.misreads import labels
 from popmodel.data.naming import Named, header_names, named
 from popmodel.data.needs import Needs, needs
 from popmodel.data.origin import Origin
@@ -34,8 +34,7 @@ def header(spec: DataSpec, folder: Path | None, data: Data = None) -> Collection
     """The names that a model can use for the data's columns, in upper case."""
     if spec.inputs is None:
         return header_names(load(spec, folder, data), spec)
-    labels = ((item.name, item.synonym) for item in spec.inputs if not item.dropped)
-    return tuple(label for pair in labels for label in pair if label)
+    return labels(*(item for item in spec.inputs if not item.dropped))
 
 
 def read(model: Model, data: Data = None) -> Dataset:
@@ -55,16 +54,14 @@ def _records(table: Named, spec: DataSpec, wanted: Needs) -> Records:
         hint = hint if nonmem and spec.ignore_character else "there must be rows below the header"
         raise InputError(Diagnostic(sheet.name, "the data have no records", hint))
     records = Records(table, np.arange(len(sheet.lines)), nonmem, wanted.observed)
-    numeric = {table.positions[name] for name in table.used if name != "ID"}
-    if not nonmem:
-        filtered = {table.positions[condition.column] for condition in spec.filters}
-        records = replace(records, decimal=decimal_mark(sheet, numeric | filtered, slice(None)))
-    records = kept(records, spec)
+    filtered = [condition.column for condition in spec.filters]
+    records = kept(records.with_decimal_mark(filtered) if filtered else records, spec)
     if not len(records.rows):
         hint = ".EQ. and .NE. compare text, so 1 is not 1.0; .EQN. and .NEN. compare numbers"
         hint = hint if nonmem and spec.filters else "check IGNORE, ACCEPT and RECORDS"
         raise InputError(Diagnostic(spec.span or sheet.name, "$DATA leaves out every row", hint))
-    return records
+    # Rows that were left out have no say in how the others are read.
+    return records.with_decimal_mark(())
 
 
 def _dataset(records: Records, spec: DataSpec, wanted: Needs, digest: str) -> Dataset:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from popmodel.data.cells import MISSING, NULLS, Notation, as_text, is_number
+from popmodel.data.decimals import decimal_mark
 from popmodel.data.misreads import OR_BY_HEADER
 from popmodel.data.naming import Named
 from popmodel.data.problems import each, in_cell, shortened
@@ -33,8 +34,16 @@ class Records:
     def only(self, kept: Bools | slice) -> "Records":
         return replace(self, rows=self.rows[kept])
 
+    def with_decimal_mark(self, names: Collection[str]) -> "Records":
+        """With the mark that these columns and the used ones show."""
+        if self.nonmem:
+            return self
+        positions = {self.named.positions[name] for name in {*names, *self.named.used} - {"ID"}}
+        return replace(self, decimal=decimal_mark(self.named.sheet, positions, self.rows))
+
     def notation(self, name: str) -> Notation:
-        nulls = self.nonmem and name not in self.observed
+        positions = self.named.positions
+        nulls = self.nonmem and positions[name] not in map(positions.get, self.observed)
         return Notation(self.nonmem, NULLS if nulls else MISSING, self.decimal)
 
     def written(self, name: str) -> pd.Series:

@@ -1,0 +1,6 @@
+"""`python -m popmodel`."""
+
+from popmodel.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""Simulated replicates as DataFrames."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from popmodel.api.tables import computed_items, filled_tables, predictions
+from popmodel.compiler.engine import Engine
+from popmodel.compiler.simulation import Simulated, Simulator
+from popmodel.data.dataset import Dataset
+from popmodel.model.arrays import Floats
+from popmodel.model.expressions import Expression
+from popmodel.model.model import Model
+from popmodel.results.tables import Tables
+
+
+def replicate_seed(seed: int, replicate: int) -> np.random.SeedSequence:
+    """The stream of one replicate, whatever others are drawn. Number 0 resamples the design."""
+    return np.random.SeedSequence(seed, spawn_key=(replicate,))
+
+
+def resampled(design: Dataset, subjects: int, seed: int) -> Dataset:
+    """Whole copies of the design, which keep its arms in proportion, and a random part of one."""
+    copies, extra = divmod(subjects, design.subjects)
+    chosen = np.random.default_rng(replicate_seed(seed, 0)).permutation(design.subjects)[:extra]
+    everyone = np.tile(np.arange(design.subjects), copies)
+    return design.take(np.concatenate([everyone, np.sort(chosen)]), renumber=True)
+
+
+class Replicates:
+    """Draws any replicate, counted from one, at the model's initial estimates."""
+
+    def __init__(self, model: Model, design: Dataset, seed: int, threads: int = 1) -> None:
+        self.model, self.design, self.seed, self.threads = model, design, seed, threads
+        self.values = model.parameters.values
+        self.simulator = Simulator(model, design)
+
+    def draw(self, number: int) -> Simulated:
+        return self.simulator.draw(self.values, replicate_seed(self.seed, number), number)
+
+    def frame(self, number: int) -> pd.DataFrame:
+        """The design's columns keep their places, so that `$INPUT` can read the result."""
+        drawn = self.draw(number)
+        frame = drawn.dataset.frame()
+        for name, values in self._truth(drawn, number):
+            while name in self._columns_in_use():
+                name = f"SIM_{name}"
+            same = [k for k, heading in enumerate(frame.columns) if heading.upper() == name]
+            for place in same:
+                frame.isetitem(place, values)
+            if not same:
+                frame[name] = values
+        return frame
+
+    def tables(self, number: int) -> Tables:
+        def tabulate(expressions: Sequence[Expression]) -> Floats:
+            seed = replicate_seed(self.seed, number)
+            return self.simulator.tabulate(expressions, self.values, seed, number)
+
+        # As under NONMEM's ONLYSIMULATION, nothing is fitted and WRES is 0.
+        computed = dict.fromkeys(("WRES", "OBJI"), np.zeros(self.design.records))
+        if computed_items(self.model) & {"PRED", "RES"}:
+            engine = Engine(self.model, self.draw(number).dataset, self.threads)
+            computed |= predictions(engine, self.values, weighted=False)
+        return filled_tables(self.model, self.design, tabulate, computed)
+
+    def _truth(self, drawn: Simulated, number: int) -> Iterator[tuple[str, np.ndarray]]:
+        yield "REP", np.full(self.design.records, number)
+        etas = drawn.etas[self.design.subject_of].T
+        yield from zip(self.model.parameters.eta_names, etas, strict=True)
+        if self.model.chain:
+            yield "TRUE_STATE", drawn.states
+
+    def _columns_in_use(self) -> set[str]:
+        """Replacing one of these would change what the model reads from the result."""
+        spec = self.model.data
+        filtered = (condition.column for condition in spec.filters)
+        return {*self.design.columns, *filtered, *(old.upper() for _, old in spec.renames)}

@@ -1,0 +1,1 @@
+"""NONMEM's result files: `.ext`, `.phi`, `.cov`, `.cor` and tables."""

@@ -1,0 +1,1 @@
+"""Result objects, and the folders that hold them."""

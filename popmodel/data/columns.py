@@ -9,7 +9,7 @@ from popmodel.data.cells import NULLS, UNREADABLE, converted
 from popmodel.data.clock import DATES, calendar_day, day_count, hours
 from popmodel.data.needs import EVENT_ITEMS, Needs
 from popmodel.data.records import Records
-from popmodel.data.subjects import Subjects, is_rounded
+from popmodel.data.subjects import TOTALS, Subjects, is_rounded
 from popmodel.model.arrays import Bools, Floats
 from popmodel.model.diagnostics import Diagnostic
 
@@ -86,6 +86,11 @@ def bad_ids(records: Records, subjects: Subjects, needs: Needs) -> Iterator[Diag
     if records.nonmem:
         yield from records.unreadable(subjects.first_records(text), name)
         return
+    total = subjects.ids[-1].upper().rstrip(":") in TOTALS
+    last = np.arange(len(subjects.ids)) == len(subjects.ids) - 1
+    yield from problems(
+        last & total, "{} looks like a summary row, not a subject", "delete the row"
+    )
     if name in needs.computed | needs.selectors:
         hint = "add a numeric column for the code to use"
         yield from problems(text, "{} is text, but the code computes with ID", hint)

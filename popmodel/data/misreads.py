@@ -52,7 +52,7 @@ def misreads(rows: Lines, inputs: Sequence[InputItem], blank_ok: bool) -> Iterat
     cause = "the fields are separated by semicolons, which $INPUT does not read"
     hint = f"save the file with commas and decimal points, {OR_BY_HEADER}"
     yield Misread(found, np.full_like(found, -1), cause, hint)
-    yield from _quoted_commas(rows)
+    yield from _split_quotes(rows)
     present = [separator for separator in _NAMES if separator.encode() in rows.text]
     settled = semicolons
     for separator in present if len(present) > 1 and len(inputs) > 1 else ():
@@ -82,11 +82,11 @@ def _splits(
     return Misread(lines[harmful], fields[harmful], cause, hint)
 
 
-def _quoted_commas(rows: Lines) -> Iterator[Misread]:
-    opening = re.finditer(rb'"(?<![^,\n]")[^",\n]*,[^"\n]*"', rows.text)
+def _split_quotes(rows: Lines) -> Iterator[Misread]:
+    opening = re.finditer(rb'"(?<![^,\n]")[^",\n]*[,\n][^"]*"(?=[,\n])', rows.text)
     if (places := np.array([match.start() for match in opening], dtype=np.int64)).size:
-        cause = "a quoted field holds a comma, and $INPUT splits it there"
-        yield Misread(*_fields(rows, places, ","), cause, f"remove the comma, {OR_BY_HEADER}")
+        cause = "a quoted field holds a comma or a line break, and $INPUT splits it there"
+        yield Misread(*_fields(rows, places, ","), cause, f"remove it, {OR_BY_HEADER}")
 
 
 def _fields(rows: Lines, places: Ints, separator: str) -> tuple[Ints, Ints]:
@@ -108,12 +108,19 @@ def misordered(
     in_place = labels(*(item for item, heading in pairs if heading in labels(item)))
     astray = set(labels(*inputs)).difference(in_place)
     for number, (item, heading) in enumerate(pairs, 1):
-        # `ODV DV` over the header `DV,LNDV` is deliberate: ODV is a new name for the old column.
-        invented = item.name not in ("ID", "TIME", "DV") and set(labels(item)).isdisjoint(header)
-        if item.name in used and not item.dropped and heading in astray and not invented:
+        wrong = item.name in used and not item.dropped and heading in astray
+        if wrong and not _deliberate(item, heading, header):
             yield Diagnostic(
                 item.span,
                 f"$INPUT reads {item.name} from column {number}, "
                 f"which the header of {name} calls {heading}",
                 f"$INPUT goes by position: put it in the file's order, {OR_BY_HEADER}",
             )
+
+
+def _deliberate(item: InputItem, heading: str, header: Sequence[str]) -> bool:
+    """A name that the header lacks, or two versions of one item, such as DV and LNDV."""
+    if item.name not in ("ID", "TIME", "DV") and set(labels(item)).isdisjoint(header):
+        return True
+    short, long = sorted((item.name, heading), key=len)
+    return short in ("ID", "TIME", "DV") and short in long and long not in ("MDV", "EVID", "DVID")

@@ -10,6 +10,7 @@ from popmodel.data.cells import Notation, distinct
 from popmodel.model.arrays import Bools, Floats, Ints
 
 _SCIENTIFIC = re.compile(r"\d[.,](\d+)E\+?(\d{2})", re.IGNORECASE | re.ASCII)
+TOTALS = ("TOTAL", "TOTALS", "GRAND TOTAL", "SUM", "MEAN", "AVERAGE")
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Subjects:
 
 def find_subjects(cells: pd.Series, notation: Notation) -> Subjects:
     codes, texts = distinct(cells)
-    if notation.fortran:
-        texts = ["0" if text in notation.missing else text for text in texts]
+    if notation.fortran:  # An empty ID stays missing: it is how merged cells are exported.
+        texts = ["0" if text == "." else text for text in texts]
     identities = [notation.identity(text) for text in texts]
     seen: dict[object, int] = {}
     keys = np.array([seen.setdefault(each, len(seen)) for each in identities])[codes]

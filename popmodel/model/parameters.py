@@ -139,6 +139,16 @@ class Parameters:
         return np.flatnonzero([entry.kind == kind for entry in self.entries])
 
 
+def lower_factor(covariance: Floats) -> Floats:
+    """Cholesky's, also on the boundary: a variance with nothing left gives a column of zeros."""
+    factor = np.zeros_like(covariance)
+    for k in range(len(factor)):
+        rest = covariance[k:, k] - factor[k:, :k] @ factor[k, :k]
+        if rest[0] > 1e-14 * covariance[k, k]:
+            factor[k:, k] = rest / np.sqrt(rest[0])
+    return factor
+
+
 def _theta_entry(theta: ThetaSpec, number: int) -> Entry:
     name = f"THETA({theta.label or number})"
     return Entry("THETA", name, f"THETA{number}", theta.value, theta.fixed, comment=theta.comment)

@@ -1,0 +1,77 @@
+"""The columns that kernels read, row by row, and the facts about them that shape the code."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from popmodel.compiler.graph import Graph, Node
+from popmodel.data.dataset import Dataset
+from popmodel.data.timeline import timeline
+from popmodel.model.arrays import Floats
+from popmodel.model.model import Model
+
+# Above this many rows in one subject, a full vector of draws would need too much memory.
+_LONG_SUBJECT = 100_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that the compiler knows of the data. Data of one shape share their machine code."""
+
+    # For each column: its one value, or whether it changes between a subject's rows.
+    kinds: tuple[tuple[str, float | Literal["covariate", "column"]], ...]
+    restarts: bool
+    long: bool
+
+    def nodes(self, graph: Graph) -> dict[str, Node]:
+        return {
+            name: graph.node(kind, data=name) if isinstance(kind, str) else graph.lift(kind)
+            for name, kind in self.kinds
+        }
+
+
+class Inputs:
+    """The data's columns under their own upper-case names, and flags under lower-case ones."""
+
+    def __init__(self, model: Model, dataset: Dataset) -> None:
+        self.timeline = rows = timeline(model, dataset)
+        self.starts = rows.starts
+        data = {name: values[rows.record] for name, values in dataset.columns.items()}
+        if "TIME" in data:
+            data["TIME"] = rows.time
+        first = dataset.starts[:-1]
+        newind = np.full(dataset.records, 2.0)
+        newind[first] = first > 0
+        # An added row counts as a first record only if it stands before the subject's first.
+        passed = np.cumsum(rows.real) - rows.real > rows.record
+        observable = rows.real & dataset.observable[rows.record]
+        flags = {
+            "real": rows.real,
+            "observable": observable,
+            "begins": rows.begins,
+            "moves": rows.moves,
+            "first state": rows.first_state,
+            **{f"known {name}": ~np.isnan(values) for name, values in data.items()},
+        }
+        data["newind"] = np.where(passed, 2.0, newind[rows.record])
+        self._columns: dict[str, Floats] = {**data, **flags}
+        kinds = {name: self._kind(values) for name, values in self._columns.items()}
+        for name, values in flags.items():
+            if (values == values[0]).all():
+                kinds[name] = float(values[0])
+        self.shape = Shape(
+            tuple(sorted(kinds.items())),
+            restarts=int(rows.begins.sum()) > int(rows.begins[self.starts[:-1]].sum()),
+            long=bool(np.diff(self.starts).max() > _LONG_SUBJECT),
+        )
+
+    def column(self, name: Hashable) -> Floats:
+        """A column by name. Any other name is a marker, whose value is zero."""
+        return self._columns[name] if isinstance(name, str) else np.zeros(self.starts[-1])
+
+    def _kind(self, values: Floats) -> float | Literal["covariate", "column"]:
+        changes = values[1:] != values[:-1]
+        changes[self.starts[1:-1] - 1] = False
+        return "column" if changes.any() else "covariate"

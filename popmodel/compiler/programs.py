@@ -1,0 +1,130 @@
+"""The programs that a model compiles to. Each is built when it is first needed."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+from popmodel.compiler import chain
+from popmodel.compiler.centring import find_centring
+from popmodel.compiler.derivatives import across_rows, gradient, tangents
+from popmodel.compiler.execution import Execution
+from popmodel.compiler.graph import Node, ancestors
+from popmodel.compiler.inputs import Shape
+from popmodel.compiler.likelihood import Likelihood
+from popmodel.compiler.machine import Machine
+from popmodel.compiler.schedule import Program
+from popmodel.compiler.scope import Scope, first_failure
+from popmodel.model.expressions import Expression
+from popmodel.model.model import Model
+from popmodel.runtime.cache import loading
+
+WIDTH = 16  # Four AVX2 vectors: enough independent work to hide the latency of `exp`.
+
+
+class Programs:
+    def __init__(self, model: Model, shape: Shape) -> None:
+        self.model, self.likelihood = model, Likelihood(model, shape)
+        self.graph, self.world = self.likelihood.graph, self.likelihood.world
+        random = any(x.kind == "OMEGA" and x.value for x in model.parameters.entries)
+        self.width = 1 if not random else 4 if shape.long else WIDTH
+        self.free = self._free_parameters([self.likelihood.density])
+
+    @cached_property
+    def value(self) -> Machine:
+        """The log-likelihood."""
+        return self._machine([self.likelihood.checked], [], self.width)
+
+    @cached_property
+    def gradient(self) -> Machine:
+        """The log-likelihood, then its slopes in the ETAs and in the `free` parameters."""
+        likelihood = self.likelihood
+        leaves = [*likelihood.etas, *map(self.world.parameter, self.free)]
+        slopes = gradient(likelihood.density, leaves, likelihood.vital)
+        return self._machine([likelihood.checked, *slopes], [], self.width)
+
+    @cached_property
+    def centring(self) -> tuple[Machine, list[int]]:
+        """Each ETA's MU, then its slopes in the `free` parameters; and those only in MUs."""
+        shifts, places = find_centring(self.likelihood.density, self.likelihood.etas)
+        one = self.graph.lift(1)
+        slopes = [x for k in self.free for x in tangents(shifts, {self.world.parameter(k): one})]
+        return self._machine([*shifts, *slopes], []), [k for k in places if k in self.free]
+
+    @cached_property
+    def smoothing(self) -> Machine:
+        """Each state's probability on each row, times a weight that follows the ETAs.
+
+        That probability is the log-likelihood's slope in the state's log emission on the row.
+        """
+        markers, emissions = self._marked_emissions()
+        density, vital = self.likelihood.summed(emissions)
+        weight = self.graph.node("eta", data=len(self.likelihood.etas))
+        table = [weight.apply("gate", slope) for slope in gradient(density, markers, vital)]
+        return self._machine([], table, self.width)
+
+    @cached_property
+    def viterbi(self) -> Machine:
+        """The state on each row."""
+        markers, emissions = self._marked_emissions()
+        assert self.likelihood.record.dynamics
+        best, _ = chain.likeliest_path(self.likelihood.record.dynamics, emissions)
+        on_path = gradient(best, markers)
+        return self._machine([], [self.graph.sum(k * x for k, x in enumerate(on_path, 1))])
+
+    @cached_property
+    def diagnosis(self) -> Machine:
+        """On each row: the number of the first check to fail, its value, and a log-likelihood
+        that is finite until the observations become impossible."""
+        likelihood = self.likelihood
+        running = likelihood.emissions[0]
+        if dynamics := likelihood.record.dynamics:
+            _, running = chain.likeliest_path(dynamics, likelihood.emissions)
+            for x in (*likelihood.emissions, *(p for row in dynamics.matrix for p in row)):
+                running = x.equals(x).where(running, math.nan)
+        return self._machine([], [*first_failure(self.graph, likelihood.checks), running])
+
+    @cached_property
+    def normal(self) -> Machine:
+        """The number of observations of a normal Y."""
+        return self._machine([self.likelihood.normal.apply("total")], [])
+
+    @cached_property
+    def predictions(self) -> Machine:
+        """On each row: whether it is a normal Y, Y, its residual variance and its ETA slopes."""
+        likelihood = self.likelihood
+        assert likelihood.record.outcome
+        y = likelihood.record.outcome.value
+        slopes = [across_rows(y, eta) for eta in likelihood.etas]
+        return self._machine([], [likelihood.normal, y, likelihood.variance, *slopes])
+
+    @cached_property
+    def derived(self) -> tuple[Machine, list[str]]:
+        """The `$DERIVED` quantities, and their names."""
+        scope = Scope(self.world, [])
+        Execution(scope, self.model.derived).run(self.model.derived)
+        return self._machine(list(scope.values.values()), []), [x.name for x in scope.values]
+
+    def table(self, expressions: Sequence[Expression]) -> Machine:
+        record = self.likelihood.record
+        nodes = [record.scope.lower(expression) for expression in expressions]
+        record.close()
+        return self._machine([], nodes)
+
+    def _marked_emissions(self) -> tuple[list[Node], list[Node]]:
+        """Columns of zeros, one added to each state's log emission, to take slopes in."""
+        markers = [self.graph.node("column", data=("marker", k)) for k in range(self.world.states)]
+        return markers, [a + b for a, b in zip(self.likelihood.emissions, markers, strict=True)]
+
+    def _free_parameters(self, roots: Sequence[Node]) -> list[int]:
+        entries = self.model.parameters.entries
+        places = (node.data for node in ancestors(roots) if node.op == "parameter")
+        return sorted(place for place in places if not entries[place].fixed)
+
+    def _machine(self, results: Sequence[Node], table: Sequence[Node], width: int = 1) -> Machine:
+        with loading():
+            return Machine(Program(results, table, len(self.model.parameters.entries), width))
+
+
+@lru_cache(maxsize=16)
+def programs_for(model: Model, shape: Shape) -> Programs:
+    return Programs(model, shape)

@@ -1,0 +1,119 @@
+"""Stochastic approximation EM (Delyon, Lavielle and Moulines 1999), as a state and a step."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from popmodel.compiler.engine import Engine
+from popmodel.estimation import newton
+from popmodel.estimation.newton import Descent, Slope
+from popmodel.estimation.sampler import Sampler
+from popmodel.estimation.space import Space
+from popmodel.model.arrays import Floats
+
+_COOLING = 0.7  # While exploring, no variance of OMEGA falls below this share of its last value.
+_WINDOW = 6
+
+
+class State(NamedTuple):
+    x: Floats
+    inverse: Floats | None  # Of the complete data's Hessian, learnt from one M-step to the next.
+    objective: float  # A rough -2 log-likelihood, before this step.
+    efficiency: float  # The share of the draws that was effective for the median subject.
+
+
+def step(sampler: Sampler, space: Space, state: State, gain: float) -> State:
+    """Draws the ETAs, maximises as if they were data, and moves `gain` of the way there.
+
+    The maximisation interweaves two views of the draws (Yu and Meng 2011). Holding the ETAs still
+    is fast where the data say little about them, and holding MU + ETA where they say much.
+    """
+    engine, point = sampler.engine, space.point(state.x)
+    size = 16 * 2 ** int(np.log2(max(point.factor.shape[1] / 2, 2)))
+    found, efficiencies, draws = sampler.adapt(point, size, grow=False)
+    complete = _Complete(engine, space, point.factor @ draws)
+    x, inverse = complete.improve(state.x, state.inverse)
+    means = found.means @ point.factor.T
+    spread = point.factor @ found.covariances.mean(axis=0) @ point.factor.T
+    x = _population(engine, space, x, means, spread)
+    objective = -2 * float(found.log_likelihoods.sum())
+    return State(state.x + gain * (x - state.x), inverse, objective, float(np.median(efficiencies)))
+
+
+def has_settled(objectives: list[float]) -> bool:
+    """Whether the objective function no longer falls by more than its noise explains.
+
+    A fall of under one unit an iteration is left to Newton's method, which is far quicker at it.
+    """
+    recent = np.array(objectives[-_WINDOW:])
+    if len(recent) < _WINDOW or not np.isfinite(recent).all():
+        return False
+    time = np.arange(_WINDOW) - (_WINDOW - 1) / 2
+    slope = time @ recent / (time @ time)
+    noise = np.median(np.abs(recent - recent.mean() - slope * time)) / np.sqrt(time @ time)
+    return bool(-slope < 1 + 2 * noise and np.ptp(recent) < 10 + 30 * noise)
+
+
+class _Complete:
+    """-2 log-likelihood of the data given the draws, in all the coordinates but OMEGA's."""
+
+    def __init__(self, engine: Engine, space: Space, etas: Floats) -> None:
+        self.engine, self.space, self.etas = engine, space, etas
+        omega = engine.model.parameters.covariance_places("OMEGA")
+        self.moving = space.coordinates_of(engine.free) & ~space.coordinates_of(omega)
+
+    def improve(self, x: Floats, inverse: Floats | None) -> tuple[Floats, Floats | None]:
+        def objective(part: Floats) -> Slope:
+            whole = x.copy()
+            whole[self.moving] = part
+            return self._slope(whole)._replace(x=part)
+
+        here = objective(x[self.moving])
+        if not self.moving.any() or not np.isfinite(here.value):
+            return x, inverse
+        if inverse is None:
+            inverse = newton.curvature(objective, here).inverse(floor=0.01)
+        state = Descent(here, inverse)
+        for _ in range(4):
+            moved = newton.step(objective, state, self.space.linear[self.moving])
+            if moved is None:
+                break
+            state = moved
+            if state.gain < max(1, 0.2 * (here.value - state.at.value)):
+                break
+        x = x.copy()
+        x[self.moving] = state.at.x
+        return x, state.inverse if moved else None
+
+    def _slope(self, x: Floats) -> Slope:
+        engine = self.engine
+        results = engine.gradient.run(self.space.point(x).values, self.etas)[0]
+        totals = -2 * results.sum(axis=0).mean(axis=1)
+        jacobian = self.space.jacobians(x)[0][self.moving][:, engine.free]
+        gradient = jacobian @ totals[1 + engine.eta_count :]
+        return Slope.checked(x, totals[0], gradient, gradient[None])
+
+
+def _population(engine: Engine, space: Space, x: Floats, means: Floats, spread: Floats) -> Floats:
+    """Generalised least squares of MU + ETA on the MUs' parameters, and then OMEGA."""
+    point, places = space.point(x), engine.model.parameters.covariance_places("OMEGA")
+    whiten, (shifts, slopes) = np.linalg.pinv(point.factor), engine.shifts(point.values)
+    # A parameter whose ETA has no variance cannot move while MU + ETA stays still.
+    pinned = engine.free[slopes[:, :, ~space.random].any(axis=(0, 2))]
+    others = np.union1d(np.setdiff1d(engine.free, engine.centred), pinned)
+    moving = space.coordinates_of(engine.centred) & ~space.coordinates_of(others)
+    if moving.any():
+        jacobian = space.jacobians(x)[0][moving][:, engine.free]
+        design = (whiten @ slopes.mT).reshape(-1, len(engine.free)) @ jacobian.T
+        residuals, direction = (means @ whiten.T).ravel(), np.zeros(len(x))
+        sizes = np.linalg.norm(design, axis=0) + 1e-300
+        if np.isfinite(design).all():
+            direction[moving] = np.linalg.lstsq(design / sizes, residuals, rcond=1e-8)[0] / sizes
+        for length in 0.5 ** np.arange(8) / max(np.abs(direction[~space.linear]).max(initial=0), 1):
+            moved = means + shifts - engine.shifts(space.point(x + length * direction).values)[0]
+            if np.sum((moved @ whiten.T) ** 2) < residuals @ residuals:
+                x, means = x + length * direction, moved
+                break
+    values, omega = point.values.copy(), spread + means.T @ means / len(means)
+    values[places] = omega + np.diag(np.maximum(_COOLING * np.diag(values[places]) - np.diag(omega), 0))
+    return space.with_covariances(x, values, space.coordinates_of(places))

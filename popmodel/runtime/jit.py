@@ -1,0 +1,68 @@
+"""Numba's decorators, tied to popmodel's cache.
+
+Numba's own cache goes stale when a callee in another file changes, fails on a damaged file, and
+loads its whole compiler even on a hit, which takes as long as a small fit.
+"""
+
+import pickle
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import NullCache
+from numba.core.ccallback import CFunc
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+from popmodel.runtime import cache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise. NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_WARM_UP = "Compiling popmodel's numerical routines for this processor. This happens only once."
+
+
+class _Cache(NullCache):  # type: ignore[misc]
+    def __init__(self, identity: str, news: str) -> None:
+        self._identity, self._news = identity, news
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._processor = target_context.codegen().magic_tuple()
+        payload = cache.load(self._key(sig))
+        if payload is None:
+            cache.tell(self._news)
+            return None
+        rtsys.initialize(target_context)
+        return CompileResult._rebuild(target_context, *pickle.loads(payload))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        cache.store(self._key(sig), dumps(cres._reduce()))
+
+    def _key(self, sig: Any) -> str:
+        runtime = cache.source_digest(Path(__file__).parent)
+        return repr((self._identity, sig, self._processor, runtime, numba.__version__, sys.version))
+
+
+def driver(function: Function) -> Function:
+    """A numba function that Python calls. It releases the GIL."""
+    dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher._cache = _Cache(f"{function.__module__}.{function.__name__}", _WARM_UP)
+    dispatcher.compile = cache.loading()(dispatcher.compile)
+    return cast(Function, dispatcher)
+
+
+def routine(function: Function) -> Function:
+    """A numba function that only other numba functions call."""
+    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
+
+
+def callback(function: Callable[..., None], signature: Any, identity: str) -> Any:
+    """A `numba.cfunc`, cached under an identity that must determine its code."""
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, {})
+    compiled._cache = _Cache(identity, "Compiling the model.")
+    compiled.compile()
+    return compiled

@@ -54,6 +54,9 @@ class Estimation(Located):
     evaluations: int | None = None  # MAXEVAL
     draws: int | None = None  # ISAMPLE, when this step's method is IMP
     seed: int | None = None
+    chains: int | None = None  # CHAINS
+    thin: int | None = None  # THIN
+    posthoc: bool = False  # POSTHOC: FO also finds each subject's ETAs.
 
 
 @dataclass(frozen=True, slots=True)

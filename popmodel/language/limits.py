@@ -1,0 +1,13 @@
+"""Bounds on a model's size, far above real use, that keep reading and compiling it finite."""
+
+CHARACTERS = 2_000_000
+STATEMENTS = 20_000
+# Passes over a model recurse, so these two together must fit in Python's stack.
+EXPRESSION_DEPTH = 200  # An operator counts 1, and a pair of brackets BRACKET_DEPTH.
+BLOCK_DEPTH = 100  # IF, ELSE IF and DO WHILE count 1 each.
+BRACKET_DEPTH = 4
+THETAS = 5_000
+EFFECTS = 500  # ETAs, and likewise EPSs.
+STATES = 100
+EXPANSION = 200_000  # Values that computed indices and `CATEGORICAL(name)` stand for, in all.
+MISTAKES = 100

@@ -1,0 +1,169 @@
+"""Resolves the statements of any record that holds code."""
+
+from popmodel.language import icall
+from popmodel.language.expressions import condition, is_integer, number
+from popmodel.language.lines import Line
+from popmodel.language.observations import observe
+from popmodel.language.report import Report, counted, mistake, suggestion
+from popmodel.language.scope import Scope
+from popmodel.language.syntax import Node, whole
+from popmodel.model.diagnostics import InputError
+from popmodel.model.expressions import Call, Previous, Variable
+from popmodel.model.statements import (
+    Assign,
+    Block,
+    Exit,
+    If,
+    Move,
+    Observe,
+    Random,
+    Start,
+    Statement,
+    While,
+    walk,
+)
+
+# The only record in which each of these can stand, and what messages call it.
+_HOMES = {
+    "move": ("TRANSITION", "a move"),
+    "observe": ("EMISSION", "a distribution"),
+    "subroutine": ("PRED", "CALL"),
+}
+# A statement that fails to resolve leaves the record's names known, so it is lesser damage.
+_STATEMENTS = " statements"
+_NOT_IN_LOOPS = {
+    Random: "CALL RANDOM",
+    Previous: "PREVIOUS",
+    Start: "a state's probability",
+    Move: "a move",
+    Observe: "a distribution",
+}
+
+
+def resolve(scope: Scope, record: str, lines: list[Line]) -> Block:
+    scope.record = record
+    return _block(scope, lines)
+
+
+def whole_code(report: Report, *records: str) -> bool:
+    """Whether every statement of these records was understood."""
+    return report.intact(*records, *(record + _STATEMENTS for record in records))
+
+
+def _block(scope: Scope, lines: list[Line]) -> Block:
+    statements: list[Statement] = []
+    for line in lines:
+        with scope.report.recover(scope.record + _STATEMENTS):
+            if line.node.kind in ("if", "while"):
+                statements += _compound(scope, line)
+            else:
+                statements += _simple(scope, line)
+    return tuple(statements)
+
+
+def _compound(scope: Scope, line: Line) -> Block:
+    test, span = condition(scope, line.node.parts[0]), line.node.span
+    body, otherwise = _block(scope, line.body), _block(scope, line.otherwise)
+    if line.node.kind == "if":
+        return (If(test, body, otherwise, span=span),) if body or otherwise else ()
+    if scope.record == "DERIVED":
+        raise mistake(span, "$DERIVED cannot use DO WHILE", "it holds assignments and IF")
+    for node in walk(test, body):
+        if what := _NOT_IN_LOOPS.get(type(node)):
+            scope.report.unsupported(node.span, f"{what} inside DO WHILE")
+    return (While(test, body, span=span),)
+
+
+def _simple(scope: Scope, line: Line) -> Block:
+    node, report = line.node, scope.report
+    home, what = _HOMES.get(node.kind, (scope.record, ""))
+    if home != scope.record:
+        raise mistake(node.span, f"{what} cannot stand in ${scope.record}", f"put it in ${home}")
+    if node.kind == "OUTPUT":
+        report.note_unused(f"${scope.record} {_first_word(node)}")
+        return ()
+    if node.kind == "subroutine":
+        return _subroutine(scope, line)
+    if icall.initialising(line.calls):
+        report.unsupported(node.span, "code that runs under ICALL 0 or 1")
+    if icall.only_finalising(line.calls):
+        report.note_unused(f"${scope.record} ICALL=3")
+        return ()
+    match node.kind:
+        case "assign":
+            return (_assignment(scope, line),)
+        case "move":
+            return (_move(scope, node),)
+        case "observe":
+            return tuple(observe(scope, node))
+        case "EXIT" if scope.record != "DERIVED":
+            return (Exit(span=node.span),)
+        case "FOREIGN":
+            report.unsupported(node.span, _first_word(node) or "verbatim Fortran")
+            report.damage("PRED")
+            return ()
+        case "BROKEN":
+            raise InputError
+    hint = suggestion(node.text, ("ENDIF", "ENDDO", "ELSE"), "write NAME = expression")
+    raise mistake(node.span, f"this is no statement of ${scope.record}", hint)
+
+
+def _first_word(node: Node) -> str:
+    words = ("WRITE", "PRINT", "OPEN", "CLOSE", "REWIND", "INCLUDE", "RETURN")
+    return next(filter(node.text.startswith, words), "")
+
+
+def _assignment(scope: Scope, line: Line) -> Assign | Start:
+    (left, right), span = line.node.parts, line.node.span
+    value = number(scope, right)
+    if scope.record == "INITIAL" and (left.kind == "NUMBER" or left.text in scope.states.names):
+        return Start(scope.states.number(left), value, span=span)
+    if left.kind != "NAME":
+        if not scope.report.intact("ABBREVIATED"):
+            raise InputError
+        raise mistake(left.span, f"{left.span.text} cannot be assigned", "assign to a plain name")
+    scope.assigned.add(left.text)
+    target = scope.names.target(left, scope.record, line.calls)
+    if is_integer(scope, target):
+        value = Call("INT", (value,), span=value.span)
+    return Assign(target, value, span=span)
+
+
+def _move(scope: Scope, node: Node) -> Move:
+    value = number(scope, node.parts[2])
+    source, target = map(scope.states.number, node.parts[:2])
+    if source == target and scope.states.known:
+        hint = "staying takes the probability that the moves leave"
+        raise mistake(node.span, "a move must lead to another state", hint)
+    return Move(source, target, value, span=node.span)
+
+
+def _subroutine(scope: Scope, line: Line) -> Block:
+    call, span = line.node.parts[0], line.node.span
+    head, *arguments = call.parts if call.kind == "call" else (call,)
+    if head.text == "SUPP":
+        scope.report.note_unused("$PRED CALL SUPP")
+        return ()
+    if head.text != "RANDOM":
+        scope.report.unsupported(span, f"CALL {head.text or head.span.text}")
+        return ()
+    if [argument.kind for argument in arguments] != ["NUMBER", "NAME"]:
+        raise mistake(span, "RANDOM takes a source and a variable", "write CALL RANDOM(2, R)")
+    scope.assigned.add(arguments[1].text)
+    target = scope.names.target(arguments[1], scope.record, line.calls)
+    if not isinstance(target, Variable):
+        raise mistake(target.span, "RANDOM cannot set a data item", "draw into a variable")
+    if not icall.only_simulating(line.calls):
+        raise mistake(span, "RANDOM draws only in simulation", "put it under IF (ICALL.EQ.4)")
+    return (Random(target, _is_normal(scope, arguments[0]), span=span),)
+
+
+def _is_normal(scope: Scope, node: Node) -> bool:
+    source = whole(node, 1)
+    if source <= len(scope.sources):
+        return scope.sources[source - 1]
+    if not scope.report.intact("SIMULATION"):
+        return False
+    listed = counted(len(scope.sources), "source")
+    hint = f"$SIMULATION has {listed}; a uniform second one is written (1234) (5678 UNIFORM)"
+    raise mistake(node.span, f"there is no random source {source}", hint)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from string import digits
 
 import numpy as np
 
@@ -20,10 +21,10 @@ def date_column(records: Records) -> str | None:
     return None
 
 
-def read_columns(records: Records, null: str | None) -> tuple[dict[str, Floats], bool]:
+def read_columns(records: Records) -> tuple[dict[str, Floats], bool]:
     """Every column but the ID, and whether TIME is on the clock."""
     named, date = records.named, date_column(records)
-    names = [name for name in (*named.used, *named.checked) if name not in (records.id_name, date)]
+    names = [name for name in (*named.used, *named.checked) if name not in ("ID", date)]
     columns = records.numbers(names)
     clocks: list[str] = [
         name for name in ("TIME", "II") if name in columns and np.isinf(columns[name]).any()
@@ -33,9 +34,10 @@ def read_columns(records: Records, null: str | None) -> tuple[dict[str, Floats],
         columns[name] = np.round(values, 2) if name == "II" else values
     if date:
         columns[date] = _days(records, date)
+    null = records.spec.null
+    filler = float(null) if null and null in digits and records.nonmem else 0.0
     for name, values in columns.items():
         if records.notation(name).missing == NULLS or name in EVENT_ITEMS:
-            filler = float(null) if null and null in "0123456789" and records.nonmem else 0.0
             columns[name] = np.where(np.isnan(values), filler, values)
     return columns, records.nonmem and (date is not None or "TIME" in clocks)
 
@@ -71,11 +73,11 @@ def missing_cells(
 
 
 def bad_ids(records: Records, subjects: Subjects, needs: Needs) -> Iterator[Diagnostic]:
-    if (name := records.id_name) is None:
+    if not records.has_id:
         return
 
     def problems(wrong: Bools, cause: str, hint: str) -> Iterator[Diagnostic]:
-        return records.problems(subjects.first_records(wrong), name, cause, hint)
+        return records.problems(subjects.first_records(wrong), "ID", cause, hint)
 
     missing, text = np.isnan(subjects.numbers), subjects.numbers == UNREADABLE
     yield from problems(missing, "the ID is missing", "every record needs its subject's ID")
@@ -84,14 +86,14 @@ def bad_ids(records: Records, subjects: Subjects, needs: Needs) -> Iterator[Diag
     hint = "subjects may have merged: export the IDs again, as text"
     yield from problems(rounded, "{} is a long ID that has been rounded", hint)
     if records.nonmem:
-        yield from records.unreadable(subjects.first_records(text), name)
+        yield from records.unreadable(subjects.first_records(text), "ID")
         return
     total = subjects.ids[-1].upper().rstrip(":") in TOTALS
     last = np.arange(len(subjects.ids)) == len(subjects.ids) - 1
     yield from problems(
         last & total, "{} looks like a summary row, not a subject", "delete the row"
     )
-    if name in needs.computed | needs.selectors:
+    if "ID" in needs.computed | needs.selectors:
         hint = "add a numeric column for the code to use"
         yield from problems(text, "{} is text, but the code computes with ID", hint)
     hint = "sort the file by ID and then TIME, or give different subjects different IDs"

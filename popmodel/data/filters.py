@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterator
-from math import isfinite
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,8 @@ import pandas as pd
 from popmodel.data.cells import NULLS, Notation, converted
 from popmodel.data.records import Records
 from popmodel.model.arrays import Bools
-from popmodel.model.data_spec import DataSpec, Filter
-from popmodel.model.diagnostics import Diagnostic, InputError, refuse
+from popmodel.model.data_spec import Filter
+from popmodel.model.diagnostics import Diagnostic, refuse
 
 _COMPARISONS = {
     "EQN": operator.eq,
@@ -23,8 +22,9 @@ _COMPARISONS = {
 }
 
 
-def kept(records: Records, spec: DataSpec) -> Records:
+def kept(records: Records) -> Records:
     """The records that `$DATA` keeps. Only a row whose fate is in doubt can be an error."""
+    spec = records.spec
     if spec.records == "ID":
         records = records.only(slice(records.subjects().starts[1]))
     elif spec.records is not None:
@@ -37,7 +37,7 @@ def kept(records: Records, spec: DataSpec) -> Records:
         matched |= true
         undecided[name] = unknown | undecided.get(name, False)
     keep = matched if spec.accept and spec.filters else ~matched
-    refuse(_misread_rows(records, keep, spec))
+    refuse(_misread_rows(records, keep))
     refuse(
         problem
         for name, unknown in undecided.items()
@@ -46,10 +46,10 @@ def kept(records: Records, spec: DataSpec) -> Records:
     return records.only(keep)
 
 
-def _misread_rows(records: Records, keep: Bools, spec: DataSpec) -> Iterator[Diagnostic]:
+def _misread_rows(records: Records, keep: Bools) -> Iterator[Diagnostic]:
     """A misread field matters if it shifts a column that is used, or one that is filtered on."""
     named = records.named
-    filtered = [named.positions[condition.column] for condition in spec.filters]
+    filtered = [named.positions[condition.column] for condition in records.spec.filters]
     last = max((*filtered, *(named.positions[name] for name in named.used)), default=0)
     reach = np.full(len(named.sheet.lines), -2)
     reach[records.rows] = np.where(keep, last, min(filtered, default=0) - 1)
@@ -63,9 +63,6 @@ def _holds(condition: Filter, cells: pd.Series, notation: Notation) -> tuple[Boo
         equal = _equal(cells, condition.value, notation)
         return equal == (condition.operator == "EQ"), np.zeros(len(cells), dtype=bool)
     limit = Notation(fortran=True).number(condition.value)
-    if not isfinite(limit):
-        message = f".{condition.operator}. compares numbers, and {condition.value} is not one"
-        raise InputError(Diagnostic(condition.span, message, "compare text with .EQ. or .NE."))
     values = notation.numbers(cells)
     if notation.missing == NULLS:
         values = np.where(np.isnan(values), 0, values)

@@ -49,7 +49,7 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int | None:
         return max(named, key=lambda at: (fits[at], _known(rows[at], known)))
     full = (at for at, row in enumerate(rows) if counts[at] and 2 * sum(map(bool, row)) > width)
     end = next((at for at in full if fits[at]), len(rows))
-    above = [at for at in range(end) if any(rows[at]) and not counts[at]]
+    above = [at for at in range(end) if any(map(str.isalpha, "".join(rows[at]))) and not counts[at]]
     return max(above, key=lambda at: (fits[at], sum(map(bool, rows[at])), at), default=None)
 
 

@@ -64,7 +64,7 @@ def _by_input(loaded: Loaded, spec: DataSpec, inputs: Sequence[InputItem], needs
     # Where a dropped column and a kept one share a name, the kept one comes last and wins.
     items = sorted(enumerate(inputs), key=lambda pair: not pair[1].dropped)
     positions = {label: at for at, item in items for label in labels(item)}
-    used = list(dict.fromkeys([*needs.among(kept), *["L1"] * ("L1" in kept)]))
+    used = needs.among(kept)
     checked = [label for label in kept if label not in used and label not in DATES]
     refuse((*_absent(name, "$INPUT", kept, needs), *_unfiltered("$INPUT", positions, spec)))
     if isinstance(content, Lines):

@@ -42,7 +42,7 @@ def read(model: Model, data: Data = None) -> Dataset:
     spec, wanted = model.data, needs(model)
     loaded = load(spec, model.path.parent if model.path else None, data)
     records = _records(named(loaded, spec, wanted), spec, wanted)
-    dataset = _dataset(records, spec, wanted, loaded.digest)
+    dataset = _dataset(records, wanted, loaded.digest)
     refuse(check(model, dataset, wanted.events))
     return dataset
 
@@ -53,9 +53,9 @@ def _records(table: Named, spec: DataSpec, wanted: Needs) -> Records:
         hint = f"IGNORE={spec.ignore_character} may leave out every row"
         hint = hint if nonmem and spec.ignore_character else "there must be rows below the header"
         raise InputError(Diagnostic(sheet.name, "the data have no records", hint))
-    records = Records(table, np.arange(len(sheet.lines)), nonmem, wanted.observed)
+    records = Records(table, np.arange(len(sheet.lines)), spec, wanted.observed)
     filtered = [condition.column for condition in spec.filters]
-    records = kept(records.with_decimal_mark(filtered) if filtered else records, spec)
+    records = kept(records.with_decimal_mark(filtered) if filtered else records)
     if not len(records.rows):
         hint = ".EQ. and .NE. compare text, so 1 is not 1.0; .EQN. and .NEN. compare numbers"
         hint = hint if nonmem and spec.filters else "check IGNORE, ACCEPT and RECORDS"
@@ -64,9 +64,9 @@ def _records(table: Named, spec: DataSpec, wanted: Needs) -> Records:
     return records.with_decimal_mark(())
 
 
-def _dataset(records: Records, spec: DataSpec, wanted: Needs, digest: str) -> Dataset:
+def _dataset(records: Records, wanted: Needs, digest: str) -> Dataset:
     table, subjects, date = records.named, records.subjects(), date_column(records)
-    cells, on_clock = read_columns(records, spec.null)
+    cells, on_clock = read_columns(records)
     columns = {name: cells[name] for name in table.used if name in cells}
     observable = _observable(columns, wanted, len(records.rows))
     refuse(
@@ -77,7 +77,7 @@ def _dataset(records: Records, spec: DataSpec, wanted: Needs, digest: str) -> Da
         )
     )
     ids = _id_column(subjects)
-    columns = {records.id_name: ids, **columns} if records.id_name else columns
+    columns = {"ID": ids, **columns} if records.has_id else columns
     implied = {"ID": ids, **_implied_events(columns, wanted, observable)}
     dataset = Dataset(
         table.sheet.name,
@@ -87,7 +87,7 @@ def _dataset(records: Records, spec: DataSpec, wanted: Needs, digest: str) -> Da
         subjects.ids,
         table.sheet.lines[records.rows],
         observable,
-        has_id=records.id_name is not None,
+        has_id=records.has_id,
         implied=frozenset(implied.keys() - columns.keys()),
         origin=Origin(
             table.sheet,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from math import isinf
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from popmodel.data.naming import Named
 from popmodel.data.problems import each, in_cell, shortened
 from popmodel.data.subjects import Subjects, find_subjects, one_subject
 from popmodel.model.arrays import Bools, Floats, Ints
+from popmodel.model.data_spec import DataSpec
 from popmodel.model.diagnostics import Diagnostic
 
 
@@ -21,15 +23,18 @@ class Records:
 
     named: Named
     rows: Ints
-    nonmem: bool  # The model has `$INPUT`.
+    spec: DataSpec
     observed: Collection[str]
     decimal: str = "."
     _written: dict[str, pd.Series] = field(default_factory=dict)  # Shared by all subsets.
 
     @property
-    def id_name(self) -> str | None:
-        names = ("L1", "ID") if self.nonmem else ("ID",)
-        return next((name for name in names if name in self.named.used), None)
+    def nonmem(self) -> bool:
+        return self.spec.inputs is not None
+
+    @property
+    def has_id(self) -> bool:
+        return "ID" in self.named.used
 
     def only(self, kept: Bools | slice) -> "Records":
         return replace(self, rows=self.rows[kept])
@@ -62,9 +67,11 @@ class Records:
         return {name: self.notation(name).numbers(cells[positions[name]]) for name in names}
 
     def subjects(self) -> Subjects:
-        if self.id_name is None:
+        if not self.has_id:
             return one_subject(len(self.rows))
-        return find_subjects(self.written(self.id_name), self.notation(self.id_name))
+        # An empty ID is more likely a spreadsheet's merged cell than a subject called 0.
+        nulls = NULLS if self.spec.blank_ok else (".",)
+        return find_subjects(self.written("ID"), self.notation("ID"), nulls if self.nonmem else ())
 
     def problems(self, wrong: Bools, name: str, cause: str, hint: str) -> Iterator[Diagnostic]:
         """`{}` in the cause stands for the cell's text."""
@@ -78,13 +85,14 @@ class Records:
         return each(wrong, describe)
 
     def _problem(self, record: int, name: str, cause: str, hint: str) -> Diagnostic:
-        subject = self.text(self.id_name, record) if self.id_name else ""
+        subject = self.text("ID", record) if self.has_id else ""
         cause = cause.replace("{}", repr(shortened(self.text(name, record))))
         return in_cell(self.named.sheet.place(self.rows[record]), subject, name, cause, hint)
 
     def _explain(self, name: str, text: str) -> tuple[str, str]:
         plain = "{} is not a number"
-        if text.upper().lstrip("+-").startswith("INF") or (is_number(text) and len(text) > 300):
+        overflows = is_number(text) and isinf(float(text.replace(",", ".")))
+        if text.upper().lstrip("+-").startswith("INF") or overflows:
             return "{} is not a finite number", "correct it, or leave the row out with IGNORE"
         if self.nonmem and ('"' in text or ";" in text):
             cause = "quoted" if '"' in text else "split by semicolons"

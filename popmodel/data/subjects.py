@@ -1,6 +1,7 @@
 """Runs of records with one ID."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +27,9 @@ class Subjects:
         return records
 
 
-def find_subjects(cells: pd.Series, notation: Notation) -> Subjects:
+def find_subjects(cells: pd.Series, notation: Notation, zeros: Collection[str]) -> Subjects:
     codes, texts = distinct(cells)
-    if notation.fortran:  # An empty ID stays missing: it is how merged cells are exported.
-        texts = ["0" if text == "." else text for text in texts]
+    texts = ["0" if text in zeros else text for text in texts]
     identities = [notation.identity(text) for text in texts]
     seen: dict[object, int] = {}
     keys = np.array([seen.setdefault(each, len(seen)) for each in identities])[codes]

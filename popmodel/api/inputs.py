@@ -1,6 +1,5 @@
 """A model with its overrides and its data: what every command starts from."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,12 +16,11 @@ from popmodel.language.parse import load, parse
 from popmodel.model.diagnostics import Diagnostic, InputError
 from popmodel.model.model import Model
 from popmodel.model.overrides import override
-from popmodel.nonmem.table import table_format
 from popmodel.results.provenance import Provenance, stem_of, versions
 from popmodel.results.tables import renamed_tables
 
 PathName: TypeAlias = str | PathLike[str]
-ModelLike: TypeAlias = PathName | Model  # A string may also be the model's text.
+ModelLike: TypeAlias = PathName | Model  # A string of several lines is the model's text.
 DataLike: TypeAlias = PathName | pd.DataFrame
 Values: TypeAlias = Mapping[str, float]
 
@@ -81,8 +79,6 @@ def read_inputs(
     """Read and check the model. The data's records are read when they are first needed."""
     source = data if data is None or isinstance(data, pd.DataFrame) else _path("data", data)
     parsed = _model(model, source, with_header)
-    for table in parsed.tables:
-        table_format(table)
     earlier = None if inits is None else read_inits(_path("inits", inits))
     parameters, notes = (
         earlier.parameters(parsed.parameters) if earlier else (parsed.parameters, [])
@@ -96,10 +92,9 @@ def read_inputs(
 def _model(model: ModelLike, data: Path | pd.DataFrame | None, with_header: bool) -> Model:
     if isinstance(model, Model):
         return model
-    is_text = isinstance(model, str) and ("\n" in model or model.lstrip().startswith("$"))
-    if is_text and not os.path.isfile(model):  # noqa: PTH113 (Path's raises on a long name.)
+    if isinstance(model, str) and "\n" in model:
         columns = (lambda spec: header(spec, Path(), data)) if with_header else None
-        return parse(str(model), columns=columns)
+        return parse(model, columns=columns)
     path = _path("model", model)
     return load(
         path, columns=(lambda spec: header(spec, path.parent, data)) if with_header else None

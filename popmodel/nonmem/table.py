@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from popmodel.model.diagnostics import Diagnostic, InputError
 from popmodel.model.model import Table
 from popmodel.nonmem import layout
 
 ROWS_BETWEEN_HEADERS = 900
-_FORMAT = re.compile(r"([ST,]?)(?:1P)?(ES|[EFGD])(\d\d?)\.(\d\d?)(?:E\d)?", re.IGNORECASE)
+_DELIMITERS = {"s": " ", "t": "\t", ",": ","}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,18 +30,15 @@ class Format:
         return layout.quoted(text).rjust(self.width)
 
 
-def table_format(table: Table) -> Format:
-    if not (match := _FORMAT.fullmatch(table.format.strip())):
-        hint = "write a delimiter (s, t or a comma), then a format such as 1PE13.6 or F10.3"
-        raise InputError(Diagnostic(table.span, f"cannot write FORMAT={table.format}", hint))
-    delimiter, kind, width, digits = (part.upper() for part in match.groups())
-    number = f"%{width}.{digits}{kind if kind in ('F', 'G') else 'E'}"
-    return Format({"T": "\t", ",": ","}.get(delimiter, " "), int(width), number)
+def _format(written: str) -> Format:
+    """From a FORMAT as the language passes it on, such as `s1PE11.4`."""
+    [(kind, width, digits)] = re.findall(r"([EFG])(\d+)\.(\d+)", written)
+    return Format(_DELIMITERS[written[0]], int(width), f"%{width}.{digits}{kind}")
 
 
 def table_text(table: Table, number: int, frame: pd.DataFrame) -> str:
     """The file's text. A column of `frame` that does not hold floats holds IDs."""
-    form = table_format(table)
+    form = _format(table.format)
     cells = np.empty(frame.shape, dtype=object)
     patterns = []
     for k, (_, column) in enumerate(frame.items()):

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from popmodel import InputError
 from popmodel.model.diagnostics import Source, Span
 from popmodel.model.model import Table
 from popmodel.results.tables import TableFile, read_table, table_layout
@@ -29,11 +28,6 @@ def test_the_default_layout_is_nonmems():
 )
 def test_format_sets_the_delimiter_and_digits(format, row):
     assert text({"ID": [1], "X": [-2.5]}, format=format, title=False, labels=False) == row + "\n"
-
-
-def test_an_unknown_format_is_refused():
-    with pytest.raises(InputError, match="FORMAT=sI5"):
-        text({"X": [1.0]}, format="sI5")
 
 
 @pytest.mark.parametrize(("one_header", "titles"), [(False, [0, 902, 1804]), (True, [0])])

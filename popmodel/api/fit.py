@@ -54,7 +54,7 @@ def fit(
     Raises:
         InputError: The model, the data or an argument was refused.
     """
-    inputs = read_inputs(model, data, inits, set, fix)
+    inputs = read_inputs(model, data, inits, set, fix, estimating=not evaluate)
     steps = planned_steps(inputs.model, method, evaluate)
     starts, threads = whole("starts", starts), chosen_threads(threads)
     _check_request(inputs.model, steps, starts)

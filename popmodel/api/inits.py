@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from popmodel.api.adopt import adopt
+from popmodel.api.adopt import adopt, on_boundary
 from popmodel.model.arrays import Floats
 from popmodel.model.diagnostics import Diagnostic, InputError
 from popmodel.model.parameters import Entry, Parameters
@@ -32,13 +32,18 @@ class Inits:
     path: Path
     estimates: list[Earlier]
 
-    def parameters(self, own: Parameters) -> tuple[Parameters, list[str]]:
+    def parameters(self, own: Parameters, estimating: bool) -> tuple[Parameters, list[str]]:
         """The model's parameters with these estimates for the free ones, and notes on the match."""
         found = dict(self._matches(own))
         if not found:
             raise InputError(Diagnostic(str(self.path), "this has none of the model's parameters"))
         values = {place: item.value for place, item in found.items()}
-        return adopt(own, values, f"--inits {self.path}"), list(self._notes(own.entries, found))
+        notes = list(self._notes(own.entries, found))
+        if estimating and (stuck := sorted(on_boundary(own, values))):
+            values = {place: values[place] for place in values.keys() - stuck}
+            names = ", ".join(own.entries[place].name for place in stuck)
+            notes.append(f"--inits has these on a bound, so the model's values are used: {names}.")
+        return adopt(own, values, f"--inits {self.path}"), notes
 
     def etas(self, own: Parameters, ids: Sequence[str]) -> Floats | None:
         """The ETAs in the file beside this one, by ID; 0 for a subject or ETA that it lacks."""

@@ -74,15 +74,19 @@ def read_inputs(
     set: Values | None = None,
     fix: Values | None = None,
     *,
+    estimating: bool = True,
     with_header: bool = True,
 ) -> Inputs:
-    """Read and check the model. The data's records are read when they are first needed."""
+    """Read and check the model. The data's records are read when they are first needed.
+
+    Unless `estimating`, the values of `inits` are taken even where they lie on a bound.
+    """
     source = data if data is None or isinstance(data, pd.DataFrame) else _path("data", data)
     parsed = _model(model, source, with_header)
     earlier = None if inits is None else read_inits(_path("inits", inits))
-    parameters, notes = (
-        earlier.parameters(parsed.parameters) if earlier else (parsed.parameters, [])
-    )
+    parameters, notes = parsed.parameters, list[str]()
+    if earlier:
+        parameters, notes = earlier.parameters(parameters, estimating)
     set, fix = ({} if values is None else dict(values) for values in (set, fix))
     parsed = replace(parsed, parameters=override(parameters, set, fix))
     set, fix = ({name: float(values[name]) for name in values} for values in (set, fix))

@@ -41,7 +41,7 @@ def simulate(
     Raises:
         InputError: The model, the data or an argument was refused.
     """
-    inputs = read_inputs(model, data, inits, set, fix)
+    inputs = read_inputs(model, data, inits, set, fix, estimating=False)
     record = inputs.model.simulation
     default_samples = record.subproblems if record else 1
     samples = default_samples if samples is None else whole("samples", samples)

@@ -72,7 +72,7 @@ def _correlations(frame: pd.DataFrame) -> Grid:
 
 def _shrinkage(frame: pd.DataFrame) -> Grid:
     rows = [
-        [name, _figure(sd, 3), "" if isnan(shrinkage) else f"{shrinkage:.1f}%"]
+        [name, _figure(sd, 3), "" if isnan(shrinkage) else f"{shrinkage:z.1f}%"]
         for name, sd, shrinkage in frame.itertuples()
     ]
     return Grid(["Random effect", "SD", "Shrinkage"], "<>>", rows)

@@ -26,18 +26,25 @@ class _Bar:
 
     def update(self, task: str, iteration: int, objective: float | None) -> None:
         if self.line is None or task != self.task:
-            self.open(task)
+            self.open(task, iteration)
         if objective is not None:
             self.line.set_postfix_str(f"objective function {objective:.2f}", refresh=False)
         self.line.update(iteration - self.line.n)
 
-    def open(self, task: str) -> None:
+    def open(self, task: str, iteration: int) -> None:
         from tqdm import tqdm  # It takes longer to import than a small model takes to fit.
 
         self.close()
         # Estimation stops on a convergence test, so there is no total to count toward.
-        shape = None if self.total else "{desc}: {n} [{elapsed}{postfix}]"
-        self.line = tqdm(desc=task, total=self.total, bar_format=shape, leave=False, miniters=0)
+        shape = None if self.total else "{desc}: iteration {n} [{elapsed}{postfix}]"
+        self.line = tqdm(
+            desc=task,
+            total=self.total,
+            initial=iteration,
+            bar_format=shape,
+            leave=False,
+            miniters=0,
+        )
         self.task = task
 
     def say(self, sentence: str) -> None:

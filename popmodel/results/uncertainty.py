@@ -33,17 +33,22 @@ def distinct_places(parameters: Parameters, covariance: Floats) -> Ints:
     return np.flatnonzero(distinct)
 
 
+def bounds(parameters: Parameters) -> Floats:
+    """(entries, 2): the least and the greatest value that each can take."""
+    ends = np.tile([-inf, inf], (len(parameters.entries), 1))
+    for place, theta in enumerate(parameters.thetas):
+        ends[place] = theta.lower, theta.upper
+    for kind in ("SIGMA", "OMEGA"):
+        ends[parameters.covariance_places(kind).diagonal()] = 0, inf
+    for _, at in parameters.matrix_places():
+        ends[at] = 0, 1
+    return ends
+
+
 def intervals(parameters: Parameters, values: Floats, errors: Floats) -> Floats:
     """(entries, 2): 95% Wald intervals on the log or logit scale that removes the bounds."""
-    bounds = np.tile([-inf, inf], (len(values), 1))
-    for place, theta in enumerate(parameters.thetas):
-        bounds[place] = theta.lower, theta.upper
-    for kind in ("SIGMA", "OMEGA"):
-        bounds[parameters.covariance_places(kind).diagonal()] = 0, inf
-    for _, at in parameters.matrix_places():
-        bounds[at] = 0, 1
     with np.errstate(all="ignore"):
-        ends = [_interval(*row) for row in np.column_stack([values, errors, bounds])]
+        ends = [_interval(*row) for row in np.column_stack([values, errors, bounds(parameters)])]
     return np.reshape(ends, (-1, 2))
 
 

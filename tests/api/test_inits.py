@@ -58,8 +58,15 @@ def test_fixed_values_stay_and_set_comes_last():
 
 def test_zeros_do_not_change_what_is_estimated():
     check = started(ext("THETA1 SIGMA(1,1) OMEGA(1,1) OMEGA(2,1) OMEGA(2,2)", "0 0 4 0 9"))
-    assert check.parameters.initial.tolist() == approx([0, 2, 3, 1, 4, 0, 9], abs=1e-6)
+    assert check.parameters.initial.tolist() == approx([1, 2, 3, 1, 4, 0, 9], abs=1e-6)
+    assert check.notes[-1].endswith("values are used: THETA(A), SIGMA(1,1).")
     assert check.parameters.fixed.tolist() == [False, False, True, False, False, False, False]
+
+
+def test_a_simulation_takes_values_on_a_bound(intercept, data):
+    model = intercept.replace("A = 2", "A = (0, 2)")
+    inits = ext("THETA1 SIGMA(1,1) OMEGA(1,1)", "0 0 0")
+    assert not popmodel.simulate(model, data, inits=inits).data.DV.any()
 
 
 def test_a_missing_covariance_keeps_its_correlation():

@@ -58,7 +58,7 @@ def test_simulate_writes_every_replicate():
 def test_a_terminal_gets_a_progress_bar(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     run(["simulate", "a.mod", "--samples", "3"])
-    assert "0/3" in capsys.readouterr().err
+    assert "1/3" in capsys.readouterr().err
 
 
 def test_example_lists_and_copies(capsys):

@@ -1,5 +1,6 @@
 """A hidden chain's recursions, written out for its number of states and its possible moves."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -7,7 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from popmodel.compiler import functions as f
-from popmodel.compiler.graph import ROWS, Carry, Node, ancestors
+from popmodel.compiler.graph import ROWS, Carry, Node
+from popmodel.compiler.inputs import Pattern
 
 _LN2 = math.log(2)
 _DEAD = -1e300  # An offset that stands for a probability of zero, without making NaN.
@@ -21,7 +23,8 @@ class Dynamics:
     matrix: Sequence[Sequence[Node]]  # A constant zero is a move that cannot happen.
     begins: Node
     moves: Node
-    restarts: bool  # It may begin on a row other than a subject's first.
+    visits: Node  # The row is the first of a visit.
+    pattern: Pattern
     never_zero: Callable[[Node], bool]
 
 
@@ -34,7 +37,9 @@ class Weight(NamedTuple):
 
 def log_likelihood(dynamics: Dynamics, emissions: Sequence[Node]) -> tuple[Node, list[Node]]:
     """The log probability of all a subject's rows, and the forward variables after a row."""
-    graph = emissions[0].graph
+    graph, given = emissions[0].graph, [*dynamics.initial, *itertools.chain(*dynamics.matrix)]
+    if dynamics.pattern.regular and all(map(dynamics.never_zero, given)) and not _on_rows(given):
+        return _steady_log_likelihood(dynamics, emissions)
     before = [Weight(graph.fresh("carry"), graph.fresh("carry")) for _ in emissions]
     one, zero = graph.lift(1), graph.lift(0)
 
@@ -44,7 +49,7 @@ def log_likelihood(dynamics: Dynamics, emissions: Sequence[Node]) -> tuple[Node,
         ]
 
     now = _either(dynamics.moves, _step(dynamics, before), before)
-    if _begins_once(dynamics):
+    if not dynamics.pattern.restarts and not _on_rows(dynamics.initial):
         first = begun(Weight(one, zero))
     else:
         first = [Weight(one, graph.lift(_DEAD if state else 0)) for state in range(len(before))]
@@ -57,20 +62,56 @@ def log_likelihood(dynamics: Dynamics, emissions: Sequence[Node]) -> tuple[Node,
     return (total < _DEAD / 2).where(-math.inf, total), [total, *(x for w in after for x in w)]
 
 
+def _steady_log_likelihood(
+    dynamics: Dynamics, emissions: Sequence[Node]
+) -> tuple[Node, list[Node]]:
+    """When every move is possible and the same on every row, the states can share one offset.
+
+    Each row ends with the next row's move, so none needs a branch, and the exponentials do not
+    have to wait for the row before. The move after the last row changes no total.
+    """
+    graph = emissions[0].graph
+    before = [graph.fresh("carry") for _ in emissions]
+    after = _step(dynamics, list(map(Weight, before, emissions)))
+    mantissas = [weight.mantissa for weight in after]
+    graph.carries.update(zip(before, map(Carry, dynamics.initial, mantissas), strict=True))
+    left = graph.sum(carry.apply("final") for carry in before)
+    total = after[0].offset.apply("total")
+    return total.equals(-math.inf).where(total, total + left.log()), [left, *mantissas]
+
+
 def likeliest_path(dynamics: Dynamics, emissions: Sequence[Node]) -> tuple[Node, Node]:
     """The log probability of the Viterbi path, and that of the best path up to each row.
 
     The first's slope in a row's log emission is 1 for the path's state and 0 for the others.
     """
     graph = emissions[0].graph
-    before = [graph.fresh("carry") for _ in emissions]
-    now = []
-    for target, (start, same) in enumerate(zip(dynamics.initial, before, strict=True)):
-        ways = [before[s] + dynamics.matrix[s][target].log() for s in _sources(dynamics, target)]
-        moved = dynamics.moves.where(f.maximum(ways) if ways else -math.inf, same)
-        now.append(dynamics.begins.where(f.maximum(before) + start.log(), moved) + emissions[target])
+    before, now = [graph.fresh("carry") for _ in emissions], []
+    since = _since_last_visit(dynamics)
+    for target, emission in enumerate(emissions):
+        ways = [best + row[target].log() for best, row in zip(before, since, strict=True)]
+        now.append(dynamics.visits.where(f.maximum(ways), before[target]) + emission)
     graph.carries.update((b, Carry(graph.lift(0), n)) for b, n in zip(before, now, strict=True))
     return f.maximum([carry.apply("final") for carry in before]), f.maximum(now)
+
+
+def _since_last_visit(dynamics: Dynamics) -> list[list[Node]]:
+    """The probabilities of going from each state at the last visit to each state on this row.
+
+    A path holds one state for each visit, so those at missed visits are summed out.
+    """
+    graph, states, rows = dynamics.moves.graph, range(len(dynamics.initial)), []
+    for source in states:
+        before = stayed = [graph.lift(source == target) for target in states]
+        if dynamics.pattern.gaps:
+            before = [graph.fresh("carry") for _ in states]
+        moved = [graph.sum(before[k] * dynamics.matrix[k][t] for k in states) for t in states]
+        now = list(map(dynamics.moves.where, moved, before))
+        rows.append(list(map(dynamics.begins.where, dynamics.initial, now)))
+        if dynamics.pattern.gaps:
+            following = map(dynamics.visits.where, stayed, rows[-1])
+            graph.carries.update(zip(before, map(Carry, stayed, following), strict=True))
+    return rows
 
 
 def sample_path(dynamics: Dynamics, uniform: Node) -> Node:
@@ -103,10 +144,8 @@ def stationary(matrix: Sequence[Sequence[Node]]) -> list[Node]:
     return [weight / total for weight in weights]
 
 
-def _begins_once(dynamics: Dynamics) -> bool:
-    """Whether the initial probabilities can be set before the first row."""
-    on_rows = any(node.varies & ROWS for node in ancestors(dynamics.initial))
-    return not dynamics.restarts and not on_rows
+def _on_rows(nodes: Sequence[Node]) -> bool:
+    return any(node.varies & ROWS for node in nodes)
 
 
 def _sources(dynamics: Dynamics, target: int) -> list[int]:
@@ -144,16 +183,20 @@ def _step(dynamics: Dynamics, before: Sequence[Weight]) -> list[Weight]:
 
 
 def _shares(offsets: Sequence[Node], floor: bool) -> tuple[Node, list[Node]]:
-    """The largest offset, and the exponential of each one's distance below it."""
+    """The largest offset, and the exponential of each one's distance below it.
+
+    Any other scale would give the same likelihood, so derivatives take this one as a constant.
+    """
     if len(offsets) == 1:
         return offsets[0], [offsets[0].graph.lift(1)]
     top = f.maximum(offsets)
-    safe = top.apply("max", _DEAD) if floor else top
+    top = (top.apply("max", _DEAD) if floor else top).apply("frozen")
     if len(offsets) > 2:
-        return safe, [(offset - safe).apply("exp_of_negative") for offset in offsets]
-    behind = offsets[0] < offsets[1]
-    other = (behind.where(*offsets) - safe).apply("exp_of_negative")
-    return safe, [behind.where(other, 1), behind.where(1, other)]
+        return top, [(offset - top).apply("exp_of_negative") for offset in offsets]
+    behind = offsets[0] < offsets[1]  # Of two exponentials, one is 1.
+    other = (behind.where(*offsets) - top).apply("exp_of_negative")
+    shares = behind.where(other, 1), behind.where(1, other)
+    return top, [x.apply("known_exp", share) for x, share in zip(offsets, shares, strict=True)]
 
 
 def _sum(weights: Sequence[Weight]) -> Weight:

@@ -124,7 +124,7 @@ def _slope(node: Node, k: int) -> Operand:
             return node.args[1 - k]
         case "div", _:
             return 1 / last if k == 0 else -node * (1 / last)
-        case "exp" | "exp_of_negative", _:
+        case "exp" | "exp_of_negative" | "known_exp", 0:
             return node
         case "log", _:
             return 1 / x

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
+from llvmlite import ir
 from numba.core import cgutils
 
 from popmodel.compiler.graph import REDUCTIONS, Node
@@ -14,9 +15,17 @@ from popmodel.runtime.vector import DOUBLE, INTEGER, Lanes, Value
 
 
 def emit(builder: Any, schedule: Schedule, arguments: Sequence[Value]) -> None:
+    _align_stack(builder)
     for stage in (DATA, POPULATION, SUBJECT, LANES):
         with builder.if_then(builder.icmp_signed("==", arguments[0], INTEGER(stage))):
             _Stage(builder, schedule, stage, arguments).emit()
+
+
+def _align_stack(builder: Any) -> None:
+    """Otherwise every other register that spills would straddle two cache lines."""
+    cell = cgutils.alloca_once(builder, DOUBLE)
+    cell.align = 64
+    builder.asm(ir.FunctionType(ir.VoidType(), [cell.type]), "", "r", [cell], side_effect=True)
 
 
 class _Stage:

@@ -170,7 +170,10 @@ def combine(op: str, varying: Iterable[int]) -> int:
     varies = _VARIES.get(op, 0)
     for part in varying:
         varies |= part
-    return varies & ~ROWS | SUBJECTS if op in REDUCTIONS else varies
+    if op in REDUCTIONS:
+        return varies & ~ROWS | SUBJECTS
+    # What could not be folded to a constant is computed with the parameters.
+    return varies if varies or op in ("constant", "variable") else PARAMETERS
 
 
 def sources(node: Node) -> tuple[Node, ...]:

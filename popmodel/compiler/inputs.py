@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,21 @@ from popmodel.model.model import Model
 _LONG_SUBJECT = 100_000
 
 
+class Pattern(NamedTuple):
+    """How the chain runs over the rows."""
+
+    restarts: bool  # It may begin on a row other than a subject's first.
+    regular: bool  # It begins on each subject's first row, and moves on every other.
+    gaps: bool  # It may begin or move on a row that is not a visit.
+
+
 @dataclass(frozen=True)
 class Shape:
     """All that the compiler knows of the data. Data of one shape share their machine code."""
 
     # For each column: its one value, or whether it changes between a subject's rows.
     kinds: tuple[tuple[str, float | Literal["covariate", "column"]], ...]
-    restarts: bool
+    pattern: Pattern
     long: bool
 
     def nodes(self, graph: Graph) -> dict[str, Node]:
@@ -52,6 +60,7 @@ class Inputs:
             "observable": observable,
             "begins": rows.begins,
             "moves": rows.moves,
+            "visits": rows.visits,
             "first state": rows.first_state,
             **{f"known {name}": ~np.isnan(values) for name, values in data.items()},
         }
@@ -61,11 +70,15 @@ class Inputs:
         for name, values in flags.items():
             if (values == values[0]).all():
                 kinds[name] = float(values[0])
-        self.shape = Shape(
-            tuple(sorted(kinds.items())),
-            restarts=int(rows.begins.sum()) > int(rows.begins[self.starts[:-1]].sum()),
-            long=bool(np.diff(self.starts).max() > _LONG_SUBJECT),
+        opening = rows.begins[self.starts[:-1]]
+        restarts = bool(rows.begins.sum() > opening.sum())
+        pattern = Pattern(
+            restarts=restarts,
+            regular=not restarts and bool(opening.all() and (rows.begins | rows.moves).all()),
+            gaps=bool(((rows.begins | rows.moves) & ~rows.visits).any()),
         )
+        long = bool(np.diff(self.starts).max() > _LONG_SUBJECT)
+        self.shape = Shape(tuple(sorted(kinds.items())), pattern, long)
 
     def column(self, name: Hashable) -> Floats:
         """A column by name. Any other name is a marker, whose value is zero."""

@@ -45,6 +45,8 @@ def instruction(lanes: Lanes, node: Node, args: Sequence[Value]) -> Value:
             return lanes.builtin("pow", x, y) if lanes.width == 1 else _power(lanes, x, y)
         case "exp_of_negative" | "exponent" | "unscale":
             return getattr(lanes, op)(x)
+        case "frozen" | "known_exp":  # Their values are given; they differ in their derivatives.
+            return y
         case "loop":
             return _loop(lanes, node.data, args)
         case "item":

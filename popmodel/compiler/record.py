@@ -89,7 +89,8 @@ class Record:
             matrix = self._matrix(chain)
         with scope.only(begins):
             initial = self._initial(chain, matrix)
-        return Dynamics(initial, matrix, begins, moves, self.world.restarts, self._never_zero)
+        rows = begins, moves, scope.columns["visits"]
+        return Dynamics(initial, matrix, *rows, self.world.pattern, self._never_zero)
 
     def _matrix(self, chain: Chain) -> list[list[Node]]:
         if chain.transition.matrix:
@@ -161,7 +162,7 @@ class Record:
                 return any(x.constant == -math.inf for x in ancestors([node]))
             return node.op in ("column", "covariate", "carry", "max", "min", "item", *COMPARISONS)
 
-        return not any(map(switch, ancestors([probability], parents)))
+        return probability.constant != 0 and not any(map(switch, ancestors([probability], parents)))
 
 
 def observed_columns(model: Model) -> list[str]:

@@ -10,7 +10,7 @@ from popmodel.compiler import functions as f
 from popmodel.compiler.chain import stationary
 from popmodel.compiler.distributions import Demand, Noise
 from popmodel.compiler.graph import Graph, Node
-from popmodel.compiler.inputs import Shape
+from popmodel.compiler.inputs import Pattern, Shape
 from popmodel.model import expressions as e
 from popmodel.model.diagnostics import Span
 from popmodel.model.model import Model
@@ -44,8 +44,8 @@ class World:
     graph: Graph
     parameters: Parameters
     columns: Mapping[str, Node]
-    states: int = 1
-    restarts: bool = False  # The chain may begin on a row other than a subject's first.
+    states: int
+    pattern: Pattern
     noise: Callable[[str], Noise] | None = None  # By what it is for. Only when simulating.
     variables: dict[str, Node] = field(default_factory=dict)  # The carry of each variable.
     previous: dict[e.Column | e.Variable, Node] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class World:
     @classmethod
     def of(cls, model: Model, shape: Shape) -> "World":
         graph, states = Graph(), len(model.chain.states) if model.chain else 1
-        return cls(graph, model.parameters, shape.nodes(graph), states, shape.restarts)
+        return cls(graph, model.parameters, shape.nodes(graph), states, shape.pattern)
 
     def parameter(self, place: int) -> Node:
         if self.parameters.entries[place].structural:

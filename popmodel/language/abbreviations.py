@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from popmodel.language import limits
 from popmodel.language.options import Phrase, Vocabulary, is_name, read_phrases, sort_phrases
 from popmodel.language.records import Record, spelled_out
 from popmodel.language.report import Report
@@ -81,9 +82,10 @@ def _replacements(report: Report, phrase: Phrase) -> dict[Key, Node]:
 
 def _is_plain(node: Node) -> bool:
     """NONMEM replaces text, so anything with an operator in it would depend on its context."""
-    words = [part.text for part in descendants(node) if not part.parts]
+    parts = node.parts[1].parts if node.kind == "call" else (node,)
+    words = [part.text for part in parts]
     simple = all(word.replace("_", "").replace(".", "").isalnum() for word in words)
-    return simple and "TO" not in words and node.kind != "group"
+    return simple and "TO" not in words and len(words) <= limits.EFFECTS
 
 
 def _each(call: Node) -> list[Node]:

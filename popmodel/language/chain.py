@@ -10,7 +10,7 @@ from popmodel.language.options import Option, Vocabulary, choice, read_options
 from popmodel.language.records import Record, Records
 from popmodel.language.report import Report, mistake
 from popmodel.language.scope import Scope
-from popmodel.language.statements import resolve, whole_code
+from popmodel.language.statements import resolve
 from popmodel.language.syntax import is_number, real
 from popmodel.model.expressions import Number, Probability
 from popmodel.model.model import Chain, Initial, Transition
@@ -114,7 +114,7 @@ def _check_starts(scope: Scope, initial: Initial) -> None:
         if len(values) == len(starts):
             what = "the initial probabilities"
             check_total(report, what, values.values(), len(values) == count, initial.span)
-    if not initial.code and count > 1 and whole_code(report, "INITIAL"):
+    if not initial.code and count > 1 and report.whole_code("INITIAL"):
         hint = f"add lines such as {scope.states.names[0]} = 0.5, or MATRIX=, or STATIONARY"
         report.error(initial.span, "$INITIAL gives no probabilities", hint)
 

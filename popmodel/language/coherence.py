@@ -1,11 +1,12 @@
 """Checks that need the whole model: what Y means, where EPS flows, and what goes unused."""
 
+from math import isnan
+
 from popmodel.language import flow
 from popmodel.language.report import suggestion
 from popmodel.language.scope import Scope
-from popmodel.language.statements import whole_code
 from popmodel.model.diagnostics import Span
-from popmodel.model.expressions import Eps, Eta, Previous, Variable
+from popmodel.model.expressions import Eps, Eta, Number, Previous, Variable
 from popmodel.model.model import Model
 from popmodel.model.statements import Assign, Block, walk
 
@@ -15,9 +16,9 @@ _CODE = ("PRED", "INITIAL", "TRANSITION", "EMISSION", "DERIVED")
 def check_model(scope: Scope, model: Model) -> None:
     _check_eps(scope, model)
     _check_order(scope, model)
-    if whole_code(scope.report, "PRED", "ESTIMATION", "SIMULATION", "ABBREVIATED"):
+    if scope.report.whole_code("PRED", "ESTIMATION", "SIMULATION", "ABBREVIATED"):
         _check_y(scope, model)
-    if whole_code(scope.report, *_CODE, "STATES"):
+    if scope.report.whole_code(*_CODE, "STATES"):
         _check_purpose(scope, model)
         _check_unused_starts(scope, model)
         _check_unused_matrices(scope)
@@ -36,12 +37,16 @@ def _listed(model: Model) -> tuple[object, ...]:
 
 
 def _check_purpose(scope: Scope, model: Model) -> None:
-    if not (model.y or model.observations or (model.simulation and model.simulation.only)):
-        hint = "assign Y in $PRED, or give a column its distribution in $EMISSION"
-        scope.report.error(Span(model.source, 0, 0), "the model observes nothing", hint)
-    elif model.chain and not model.observations:
+    if model.chain and not model.observations:
         hint = "add $EMISSION, with lines such as DV ~ NORMAL(THETA(M[STATE]), SD=1)"
         scope.report.error(model.chain.initial.span, "nothing observes the hidden states", hint)
+    elif not (model.y or model.observations or (model.simulation and model.simulation.only)):
+        hint = "assign Y in $PRED, or give a column its distribution in $EMISSION"
+        scope.report.error(Span(model.source, 0, 0), "the model observes nothing", hint)
+
+
+def _is_resolved(block: Block) -> bool:
+    return not any(isinstance(node, Number) and isnan(node.value) for node in walk(block))
 
 
 def _check_y(scope: Scope, model: Model) -> None:
@@ -56,8 +61,8 @@ def _check_y(scope: Scope, model: Model) -> None:
     if model.y != "PREDICTION":
         hint = "to mix predictions with likelihoods, use F_FLAG and leave out the option"
         for node in (*errors[:1], *flags[:1]):
-            report.error(node.span, f"{node.span.text} cannot be used when Y is a {model.y}", hint)
-    elif not flags and "Y" not in flow.depending_on_eps(model.pred) and not report.diagnostics:
+            report.error(node.span, f"{node.span.text} cannot be combined with {model.y}", hint)
+    elif not flags and "Y" not in flow.depending_on_eps(model.pred) and _is_resolved(model.pred):
         hint = "add an EPS with $SIGMA or, if Y is a likelihood, LIKELIHOOD or -2LL to $ESTIMATION"
         if any(isinstance(node, Eta) for node in walk(model.pred)):
             report.unsupported(ys[0].span, "single-subject data (a Y with ETA but no EPS)", hint)
@@ -80,7 +85,7 @@ def _check_eps(scope: Scope, model: Model) -> None:
 
 def _check_order(scope: Scope, model: Model) -> None:
     report, names = scope.report, scope.names
-    if whole_code(report, "DERIVED"):
+    if report.whole_code("DERIVED"):
         derived = set(names.assigned_in("DERIVED"))
         for read in flow.early_reads(model.derived, derived, flow.ON_SOME_PATH):
             report.error(read.span, f"{read.name} is not yet assigned", "assign it further up")

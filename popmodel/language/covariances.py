@@ -59,7 +59,7 @@ def _diagonal(report: Report, values: Values, labels: Labels) -> list[Covariance
     size = values.size("DIAGONAL", limits.EFFECTS) or len(items)
     if size != len(items):
         message = f"DIAGONAL({size}) needs {counted(size, 'value')}, not {len(items)}"
-        raise mistake(values.options["DIAGONAL"].span, message)
+        raise mistake(values.options["DIAGONAL"].span, message, "DIAGONAL(n) can be left out")
     return [
         _build(report, [item], [labels.give(item.label, item.in_vector)], item.flags, item.span)
         for item in items[: limits.EFFECTS + 1]
@@ -98,7 +98,9 @@ def _singles(item: Value) -> list[Value]:
     """One value for each number in a pair of brackets."""
     numbers = [number for number in item.numbers if number is not None]
     if not numbers or (len(numbers) > 1 and item.span.text[-1] != ")"):
-        raise mistake(item.span, "expected one number in these brackets")
+        raise mistake(
+            item.span, "expected one number in these brackets", "write (0.1) or (0.1 FIX)x3"
+        )
     if len(numbers) == 1:
         return [replace(item, numbers=(numbers[0],))]
     return [
@@ -119,7 +121,11 @@ def _row_label(row: list[Value], labels: Labels) -> str:
         return ""
     for item in labelled:
         if item.label and item.label is not labelled[0].label:
-            raise mistake(item.label.span, "this row of the block already has a label")
+            raise mistake(
+                item.label.span,
+                "this row of the block already has a label",
+                "a label names a row, not a value",
+            )
     return labels.give(labelled[0].label, labelled[0].in_vector)
 
 
@@ -133,7 +139,7 @@ def _same(
         raise mistake(span, "a SAME block takes no values", "it shares those of the block before")
     if values.size("BLOCK", limits.EFFECTS) not in (None, previous.size):
         message = f"the block before this one has size {previous.size}"
-        raise mistake(values.options["BLOCK"].span, message)
+        raise mistake(values.options["BLOCK"].span, message, "SAME repeats it whole")
     if "FIXED" in values.options and not previous.fixed:
         raise mistake(span, "a SAME block cannot be fixed alone", "FIX the block that it repeats")
     times = values.size("SAME", limits.EFFECTS // previous.size) or 1
@@ -179,7 +185,7 @@ def _as_covariances(lower: Floats, flags: Collection[str], span: Span) -> Floats
     diagonal, below = np.diag(lower), np.tril(lower, -1)
     if (diagonal < 0).any():
         spread = "standard deviation" if "STANDARD" in flags else "variance"
-        raise mistake(span, f"a {spread} cannot be negative")
+        raise mistake(span, f"a {spread} cannot be negative", "only covariances can")
     variances = diagonal**2 if "STANDARD" in flags else diagonal
     if "CORRELATION" in flags:
         below = below * np.sqrt(np.outer(variances, variances))
@@ -189,7 +195,7 @@ def _as_covariances(lower: Floats, flags: Collection[str], span: Span) -> Floats
 
 def _check(matrix: Floats, fixed: bool, items: list[Value], span: Span) -> None:
     if not np.isfinite(matrix).all():
-        raise mistake(span, "these values are too large")
+        raise mistake(span, "these values are too large", "rescale the data")
     if not matrix.any():
         if fixed:
             return

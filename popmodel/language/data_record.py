@@ -23,7 +23,7 @@ _OPTIONS = Vocabulary(
     used="IGNORE= ACCEPT= NULL= RECORDS|NRECORDS|RECS|NRECS= BLANKOK",
     unused="WIDE NOWIDE REWIND NOREWIND NOOPEN LRECL= FDATACSV NOFDATACSV",
     refused="TRANSLATE= LAST20= CHECKOUT|CHECKDATA MISDAT= REPL= PRED_IGNORE_DATA",
-    hint="put a path that holds blanks in quotes",
+    hint="put a path that holds blanks, commas or brackets in quotes",
 )
 _SYMBOLS = {"=": "EQ", "==": "EQ", "/=": "NE", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}
 _FIRST_SUBJECT = ("ID", "IR", "INDREC", "INDIVIDUALRECORD")

@@ -56,7 +56,7 @@ def check_arguments(report: Report, name: str, arguments: Arguments, span: Span)
         report.error(span, "CUTS must increase", "P(level <= k) grows with k")
     bounds = zip(arguments.get("LLOQ", ()), arguments.get("ULOQ", ()), strict=False)
     if any(_out_of_order(*pair) for pair in bounds):
-        report.error(span, "LLOQ must be below ULOQ")
+        report.error(span, "LLOQ must be below ULOQ", "values between the two are measured")
 
 
 def _out_of_order(first: Expression | None, second: Expression | None) -> bool:

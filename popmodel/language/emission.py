@@ -9,7 +9,7 @@ from popmodel.language.records import Record
 from popmodel.language.references import check_element, check_index
 from popmodel.language.report import Report
 from popmodel.language.scope import Scope
-from popmodel.language.statements import resolve, whole_code
+from popmodel.language.statements import resolve
 from popmodel.language.syntax import trimmed, visible
 from popmodel.model.diagnostics import Span
 from popmodel.model.expressions import Pick, Probability
@@ -34,28 +34,38 @@ def emission_spans(report: Report, records: list[Record]) -> Iterator[Span]:
 
 def read_emission(scope: Scope, lines: list[Line]) -> Block:
     code = resolve(scope, "EMISSION", lines)
-    if not (scope.states.known and whole_code(scope.report, "EMISSION")):
-        return code
-    targets = dict.fromkeys(_targets(code))
+    if scope.states.known and scope.report.intact("EMISSION"):
+        by_state = [flow.in_state(code, state) for state in scope.states.numbers]
+        for state, own in enumerate(by_state, 1):
+            _check_indices(scope, own, state)
+            _check_doubles(scope.report, own, {})
+        if scope.report.whole_code("EMISSION"):
+            _check_coverage(scope, code, by_state)
+            _check_order(scope, by_state)
+    return code
+
+
+def _check_coverage(scope: Scope, code: Block, by_state: list[Block]) -> None:
+    targets = list(dict.fromkeys(_targets(code)))
     lacking: dict[Observed, list[str]] = {}
-    unassigned: dict[Span, list[str]] = {}
-    for state, name in enumerate(scope.states.names, 1):
-        own = flow.in_state(code, state)
-        _check_indices(scope, own, state)
-        _check_doubles(scope.report, own, {})
-        for target in _uncovered(list(targets), own):
+    for name, own in zip(scope.states.names, by_state, strict=True):
+        for target in _uncovered(targets, own):
             lacking.setdefault(target, []).append(name)
-        local = set(scope.names.assigned_in("EMISSION"))
-        for read in flow.early_reads(own, local, flow.ON_EVERY_PATH):
-            unassigned.setdefault(read.span, []).append(name)
     for target, names in lacking.items():
         hint = f"add one, or write {', '.join(names)}: {target.span.text} ~ NONE"
         message = f"{target.span.text} has no distribution{_where(scope, names)}"
         scope.report.error(target.span, message, hint)
+
+
+def _check_order(scope: Scope, by_state: list[Block]) -> None:
+    unassigned: dict[Span, list[str]] = {}
+    for name, own in zip(scope.states.names, by_state, strict=True):
+        local = set(scope.names.assigned_in("EMISSION"))
+        for read in flow.early_reads(own, local, flow.ON_EVERY_PATH):
+            unassigned.setdefault(read.span, []).append(name)
     for span, names in unassigned.items():
         hint = "the variables of $EMISSION do not last from one record or state to the next"
         scope.report.error(span, f"{span.text} is not yet assigned{_where(scope, names)}", hint)
-    return code
 
 
 def _where(scope: Scope, names: list[str]) -> str:

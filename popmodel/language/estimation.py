@@ -11,9 +11,9 @@ Meaning = Literal["PREDICTION", "LIKELIHOOD", "-2LL"]
 
 _ESTIMATION = Vocabulary(
     "ESTIMATION",
-    used="""METHOD= MAXEVALS= INTERACTION NOINTERACTION LAPLACIAN|LAPLACE|LAPLACEAN NOLAPLACIAN|NOLAPLACE
-        LIKELIHOOD -2LL|-2LOGLIKELIHOOD|-2LLIKELIHOOD PREDICTION POSTHOC NOPOSTHOC
-        EONLY= NBURN= NITER|NSAMPLE= ISAMPLE= SEED= CHAINS= THIN= ETASTYPE= FNLETA=""",
+    used="""METHOD= MAXEVALS= INTERACTION NOINTERACTION LAPLACIAN|LAPLACE|LAPLACEAN
+        NOLAPLACIAN|NOLAPLACE LIKELIHOOD -2LL|-2LOGLIKELIHOOD|-2LLIKELIHOOD PREDICTION POSTHOC
+        NOPOSTHOC EONLY= NBURN= NITER|NSAMPLE= ISAMPLE= SEED= CHAINS= THIN= ETASTYPE= FNLETA=""",
     unused="""PRINT= SIGDIGITS|NSIGDIGITS= SIGL= SIGLO= ABORT NOABORT NOHABORT MSFO= FILE=
         FORMAT|DELIM= NUMERICAL NONUMERICAL SLOW NOSLOW FAST SORT NOSORT NOCENTERING NOFO
         REPEAT NOREPEAT REPEAT1 NOREPEAT1 REPEAT2 NOREPEAT2 ETABARCHECK NOETABARCHECK
@@ -69,8 +69,9 @@ def read_estimation(report: Report, records: list[Record]) -> tuple[list[Estimat
         options = {name: option for name, option in options.items() if name not in own} | own
         _check_harmless(report, own)
         steps.append(_step(report, record, options, own))
-        if steps[-1].method != "IMP" and options.pop("ISAMPLE", None):
+        if steps[-1].method != "IMP" and "ISAMPLE" in options:
             # It counts chains there, which would be far too few draws for a later IMP.
+            del options["ISAMPLE"]
             report.note_unused("$ESTIMATION ISAMPLE")
         meanings.append(_MEANINGS[last_of(options, *_MEANINGS) or "PREDICTION"])
         if meanings[-1] != meanings[0] and report.intact("ESTIMATION"):

@@ -99,9 +99,8 @@ def _arithmetic(
     scope: Scope, operator: str, left: Expression, right: Expression, node: Node
 ) -> Call:
     span = node.span
-    if operator == "/" and scope.abbreviations.integers:
-        if is_integer(scope, left) and is_integer(scope, right):
-            return Call("INT", (Call("/", (left, right), span=span),), span=span)
+    if operator == "/" and is_integer(scope, right) and is_integer(scope, left):
+        return Call("INT", (Call("/", (left, right), span=span),), span=span)
     if scope.abbreviations.protect and operator == "/":
         operator, right = "*", Call("PDZ", (right,), span=right.span)
     elif scope.abbreviations.protect and operator == "**":
@@ -124,7 +123,11 @@ def _call(scope: Scope, node: Node) -> Expression:
     wanted = FUNCTIONS[name]
     if len(values) != wanted if wanted else len(values) < 2:
         takes = counted(wanted, "argument") if wanted else "2 or more arguments"
-        raise mistake(node.span, f"{head.text} takes {takes}, not {len(values)}")
+        raise mistake(
+            node.span,
+            f"{head.text} takes {takes}, not {len(values)}",
+            "commas separate arguments, and a point marks decimals",
+        )
     if scope.abbreviations.protect:
         name = _PROTECTED.get(name, name)
     return Call(name, values, span=node.span)
@@ -156,7 +159,9 @@ def _previous(scope: Scope, arguments: list[Node], span: Span) -> Previous:
             hint = f"for the column {name.text}, take PREVIOUS in $PRED"
         raise mistake(name.span, f"{name.text} has no previous value in $EMISSION", hint)
     if not isinstance(value, Column | Variable):
-        raise mistake(name.span, "PREVIOUS takes a column or a variable")
+        raise mistake(
+            name.span, "PREVIOUS takes a column or a variable", "assign this to a variable first"
+        )
     return Previous(value, number(scope, first), span=span)
 
 

@@ -1,7 +1,8 @@
 """Bounds on a model's size, far above real use, that keep reading and compiling it finite."""
 
-CHARACTERS = 2_000_000
-STATEMENTS = 20_000
+CHARACTERS = 1_000_000
+STATEMENTS = 10_000  # In the records of one kind.
+STATEMENT_CHARACTERS = 50_000
 # Passes over a model recurse, so these two together must fit in Python's stack.
 EXPRESSION_DEPTH = 200  # An operator counts 1, and a pair of brackets BRACKET_DEPTH.
 BLOCK_DEPTH = 100  # IF, ELSE IF and DO WHILE count 1 each.

@@ -9,6 +9,16 @@ from popmodel.language.report import Report, mistake
 from popmodel.language.syntax import Node, read, trimmed, unmatched_brackets, visible, within
 from popmodel.model.diagnostics import InputError, Span
 
+_KEYWORDS = {"if": ("IF", "END IF"), "while": ("DO WHILE", "END DO")}
+_SHAPES = {
+    "else_if": r"ELSE\s*IF\b",
+    "ELSE": r"ELSE\b",
+    "END_IF": r"END\s*IF\b",
+    "END_DO": r"END\s*DO\b",
+    "if": r"IF\b.*\bTHEN\b|IF\b(?:[=/<>]=|[^=~])*+(?<=\))$",
+    "while": r"DO\s*WHILE\b|DO\s+\w+\s*=",
+}
+
 
 @dataclass
 class Line:
@@ -44,10 +54,9 @@ def read_lines(
     nest = _Nest(report)
     for statement in statements:
         try:
-            node = rewrite(read("code", statement))
+            node = rewrite(_parsed(statement))
         except InputError as error:
-            report.absorb(error)
-            report.damage(record)
+            report.lose_statement(record, error)
             node = _salvaged(statement)
         with report.recover():
             nest.add(node)
@@ -62,18 +71,17 @@ def every_line(lines: list[Line]) -> Iterator[Line]:
         pending += reversed(line.body + line.otherwise)
 
 
+def _parsed(span: Span) -> Node:
+    if span.end - span.start > limits.STATEMENT_CHARACTERS:
+        message = f"this statement is over the limit of {limits.STATEMENT_CHARACTERS} characters"
+        raise mistake(span, message, "split it up")
+    return read("code", span)
+
+
 def _salvaged(span: Span) -> Node:
     """What a line that does not parse seems to be, so that the lines after it still fit."""
     text, broken = visible(span), Node("BROKEN", (), "", span)
-    patterns = {
-        "else_if": r"ELSE\s*IF\b",
-        "ELSE": r"ELSE\b",
-        "END_IF": r"END\s*IF\b",
-        "END_DO": r"END\s*DO\b",
-        "if": r"IF\b.*\bTHEN\b|IF\b[^=~]*\)$",
-        "while": r"DO\s*WHILE\b|DO\s+\w+\s*=",
-    }
-    for kind, pattern in patterns.items():
+    for kind, pattern in _SHAPES.items():
         if re.match(pattern, text, re.DOTALL):
             return Node(kind, (broken,), "", span)
     if found := re.match(r"(?:IF\b.*?\)\s*)?([A-Z]\w*)\s*=(?!=)", text):
@@ -154,6 +162,3 @@ class _Nest:
             opened = self._open[-1].line.node
             hint = f"line {opened.span.line} still needs its {_KEYWORDS[opened.kind][1]}"
         raise mistake(node.span, f"this belongs to no {_KEYWORDS[kind][0]}", hint)
-
-
-_KEYWORDS = {"if": ("IF", "END IF"), "while": ("DO WHILE", "END DO")}

@@ -117,4 +117,4 @@ def _check_sibling(matrix: ProbabilityMatrix, family: Family, span: Span) -> Non
         raise mistake(span, message, "all its strata must be values of one column")
     if _shape(matrix) != family.shape:
         message = "this stratum is {} by {}, and the first is {} by {}"
-        raise mistake(span, message.format(*_shape(matrix), *family.shape))
+        raise mistake(span, message.format(*_shape(matrix), *family.shape), "give them one shape")

@@ -29,7 +29,10 @@ _BUILTINS: dict[str, Literal["NEWIND", "ICALL", "IREP"]] = {
 # Columns that have a meaning of their own even where the code does not read them.
 _ROLES = ("ID", "TIME", "DV", "MDV", "EVID", "AMT")
 # What NONMEM would supply, and what it would act on.
-_SUPPLIED = ("NIREC", "NDREC", "LIREC", "NEWL2", "NREP", "NPROB", "IPROB", "MIXNUM", "MIXEST")
+_SUPPLIED = (
+    *("NIREC", "NDREC", "LIREC", "NEWL2", "NREP", "NPROB", "IPROB", "MIXNUM", "MIXEST"),
+    *("S1IT", "S1NIT", "S1NUM", "S2IT", "S2NIT", "S2NUM"),
+)
 _OBEYED = ("YLO", "YUP", "CTLO", "CTUP", "PRED_IGNORE_DATA", "RPTO", "RPTON", "PRDFL", "SKIP_")
 
 

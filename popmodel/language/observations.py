@@ -22,7 +22,7 @@ def observe(scope: Scope, node: Node) -> list[Observe]:
     states = _state_set(scope, prefix[0].parts) if prefix else scope.states.numbers
     targets = tuple(_observed(scope, part) for part in _elements(left))
     if len(set(targets)) < len(targets):
-        raise mistake(left.span, "a column is listed twice")
+        raise mistake(left.span, "a column is listed twice", "list each once")
     distribution = _distribution(scope, right, len(targets))
     if distribution.name == "NONE":
         return [Observe(states, (target,), distribution, span=node.span) for target in targets]
@@ -43,7 +43,11 @@ def _state_set(scope: Scope, nodes: Iterable[Node]) -> tuple[int, ...]:
 def _literal(scope: Scope, node: Node) -> float:
     value = constant(number(scope, node))
     if value is None:
-        raise mistake(node.span, f"expected a number, not {node.span.text}")
+        raise mistake(
+            node.span,
+            f"expected a number, not {node.span.text}",
+            "this must be the same for every record",
+        )
     return value
 
 

@@ -79,7 +79,11 @@ def probability(scope: Scope, node: Node, resolve: Resolve) -> Probability:
 def stationary(scope: Scope, node: Node, resolve: Resolve) -> Stationary:
     """`STATIONARY(MOVE, 2, ARM=1)`."""
     if scope.record != "DERIVED":
-        raise mistake(node.span, "STATIONARY(...) can be used only in $DERIVED")
+        raise mistake(
+            node.span,
+            "STATIONARY(...) can be used only in $DERIVED",
+            "a chain starts there by $INITIAL STATIONARY",
+        )
     _, name, *arguments = node.parts
     family = scope.matrix(name)
     rows, columns = family.shape
@@ -147,7 +151,7 @@ def _element(
     if label.text not in numbering.vectors:
         raise _no_label(numbering, label)
     if len(arguments) != 1:
-        raise mistake(node.span, f"{label.text} takes one index")
+        raise mistake(node.span, f"{label.text} takes one index", f"write {label.text}[1]")
     numbers = numbering.vectors[label.text]
     index = resolve(scope, arguments[0])
     value = constant(index)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from popmodel.language import limits
 from popmodel.model.diagnostics import Diagnostic, InputError, Span
 
+_WHY_REFUSED = "it is refused because running without it would change the answer"
+
 
 class GiveUpError(Exception):
     """Ends the reading early. The report already says why."""
@@ -17,6 +19,7 @@ class Report:
         self._unused: dict[str, None] = {}
         self._refused: set[str] = set()
         self._damaged: set[str] = set()
+        self._short_of_statements: set[str] = set()
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -27,17 +30,20 @@ class Report:
     def unused(self) -> tuple[str, ...]:
         return tuple(self._unused)
 
-    def error(self, where: Span | str, message: str, hint: str = "") -> None:
+    def error(self, where: Span | str, message: str, hint: str) -> None:
         self._diagnostics[Diagnostic(where, message, hint)] = None
         if len(self._diagnostics) > limits.MISTAKES:
             self._diagnostics.popitem()
-            raise self.give_up(where, f"stopped after {limits.MISTAKES} mistakes")
+            message = f"stopped after {limits.MISTAKES} mistakes"
+            raise self.give_up(where, message, "correct these to see the rest")
 
-    def give_up(self, where: Span | str, message: str) -> GiveUpError:
-        self._diagnostics[Diagnostic(where, message)] = None
+    def give_up(
+        self, where: Span | str, message: str, hint: str = "docs/language.md lists the limits"
+    ) -> GiveUpError:
+        self._diagnostics[Diagnostic(where, message, hint)] = None
         return GiveUpError()
 
-    def unsupported(self, where: Span, feature: str, hint: str = "") -> None:
+    def unsupported(self, where: Span, feature: str, hint: str = _WHY_REFUSED) -> None:
         """Refuse a feature, at its first use only."""
         if feature not in self._refused:
             self._refused.add(feature)
@@ -53,6 +59,15 @@ class Report:
     def intact(self, *records: str) -> bool:
         """Whether it is fair to complain about what these records lack."""
         return self._damaged.isdisjoint(records)
+
+    def lose_statement(self, record: str, error: InputError) -> None:
+        """Lesser damage: the record's names are still known."""
+        self._short_of_statements.add(record)
+        self.absorb(error)
+
+    def whole_code(self, *records: str) -> bool:
+        """Whether these records are intact, down to every statement."""
+        return self.intact(*records) and self._short_of_statements.isdisjoint(records)
 
     @contextmanager
     def recover(self, *records: str) -> Iterator[None]:
@@ -72,7 +87,7 @@ def _position(diagnostic: Diagnostic) -> float:
     return diagnostic.where.start if isinstance(diagnostic.where, Span) else float("inf")
 
 
-def mistake(where: Span, message: str, hint: str = "") -> InputError:
+def mistake(where: Span, message: str, hint: str) -> InputError:
     return InputError(Diagnostic(where, message, hint))
 
 
@@ -82,7 +97,7 @@ def nearest(word: str, candidates: Iterable[str]) -> str | None:
     return next(iter(get_close_matches(word[:80], sorted(candidates), n=1)), None)
 
 
-def suggestion(word: str, candidates: Iterable[str], otherwise: str = "") -> str:
+def suggestion(word: str, candidates: Iterable[str], otherwise: str) -> str:
     found = nearest(word, candidates)
     return f"did you mean {found}?" if found else otherwise
 

@@ -1,13 +1,15 @@
 """Resolves the statements of any record that holds code."""
 
+from itertools import takewhile
+
 from popmodel.language import icall
 from popmodel.language.expressions import condition, is_integer, number
 from popmodel.language.lines import Line
 from popmodel.language.observations import observe
-from popmodel.language.report import Report, counted, mistake, suggestion
+from popmodel.language.report import counted, mistake, suggestion
 from popmodel.language.scope import Scope
 from popmodel.language.syntax import Node, whole
-from popmodel.model.diagnostics import InputError
+from popmodel.model.diagnostics import InputError, Span
 from popmodel.model.expressions import Call, Previous, Variable
 from popmodel.model.statements import (
     Assign,
@@ -29,8 +31,7 @@ _HOMES = {
     "observe": ("EMISSION", "a distribution"),
     "subroutine": ("PRED", "CALL"),
 }
-# A statement that fails to resolve leaves the record's names known, so it is lesser damage.
-_STATEMENTS = " statements"
+_FOREIGN = {'"': "verbatim Fortran", "(": "a pseudo-statement"}
 _NOT_IN_LOOPS = {
     Random: "CALL RANDOM",
     Previous: "PREVIOUS",
@@ -45,19 +46,16 @@ def resolve(scope: Scope, record: str, lines: list[Line]) -> Block:
     return _block(scope, lines)
 
 
-def whole_code(report: Report, *records: str) -> bool:
-    """Whether every statement of these records was understood."""
-    return report.intact(*records, *(record + _STATEMENTS for record in records))
-
-
 def _block(scope: Scope, lines: list[Line]) -> Block:
     statements: list[Statement] = []
     for line in lines:
-        with scope.report.recover(scope.record + _STATEMENTS):
+        try:
             if line.node.kind in ("if", "while"):
                 statements += _compound(scope, line)
             else:
                 statements += _simple(scope, line)
+        except InputError as error:
+            scope.report.lose_statement(scope.record, error)
     return tuple(statements)
 
 
@@ -99,18 +97,17 @@ def _simple(scope: Scope, line: Line) -> Block:
         case "EXIT" if scope.record != "DERIVED":
             return (Exit(span=node.span),)
         case "FOREIGN":
-            report.unsupported(node.span, _first_word(node) or "verbatim Fortran")
+            report.unsupported(node.span, _FOREIGN.get(node.text[0]) or _first_word(node))
             report.damage("PRED")
             return ()
         case "BROKEN":
-            raise InputError
+            return ()
     hint = suggestion(node.text, ("ENDIF", "ENDDO", "ELSE"), "write NAME = expression")
     raise mistake(node.span, f"this is no statement of ${scope.record}", hint)
 
 
 def _first_word(node: Node) -> str:
-    words = ("WRITE", "PRINT", "OPEN", "CLOSE", "REWIND", "INCLUDE", "RETURN")
-    return next(filter(node.text.startswith, words), "")
+    return "".join(takewhile(str.isalpha, node.text))
 
 
 def _assignment(scope: Scope, line: Line) -> Assign | Start:
@@ -155,15 +152,16 @@ def _subroutine(scope: Scope, line: Line) -> Block:
         raise mistake(target.span, "RANDOM cannot set a data item", "draw into a variable")
     if not icall.only_simulating(line.calls):
         raise mistake(span, "RANDOM draws only in simulation", "put it under IF (ICALL.EQ.4)")
-    return (Random(target, _is_normal(scope, arguments[0]), span=span),)
+    return (_random(scope, target, arguments[0], span),)
 
 
-def _is_normal(scope: Scope, node: Node) -> bool:
+def _random(scope: Scope, target: Variable, node: Node, span: Span) -> Random:
     source = whole(node, 1)
     if source <= len(scope.sources):
-        return scope.sources[source - 1]
-    if not scope.report.intact("SIMULATION"):
-        return False
+        return Random(target, scope.sources[source - 1], span=span)
+    if not scope.sources or not scope.report.intact("SIMULATION"):
+        # Models are often fitted with their $SIMULATION record commented out.
+        return Random(target, normal=False, declared=False, span=span)
     listed = counted(len(scope.sources), "source")
     hint = f"$SIMULATION has {listed}; a uniform second one is written (1234) (5678 UNIFORM)"
     raise mistake(node.span, f"there is no random source {source}", hint)

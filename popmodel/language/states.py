@@ -47,7 +47,11 @@ def read_states(report: Report, records: list[Record]) -> States:
             elif word in names:
                 raise mistake(phrase.span, f"two states are called {word}", "rename one")
             elif len(names) == limits.STATES:
-                raise mistake(phrase.span, f"$STATES is over the limit of {limits.STATES} states")
+                raise mistake(
+                    phrase.span,
+                    f"$STATES is over the limit of {limits.STATES} states",
+                    "merge some of them",
+                )
             else:
                 names.append(word)
     if records and not phrases and report.intact("STATES"):

@@ -85,7 +85,7 @@ def is_number(text: str) -> bool:
 
 def real(node: Node) -> float:
     if not is_number(node.text):
-        raise mistake(node.span, f"expected a number, not {node.span.text}")
+        raise mistake(node.span, f"expected a number, not {node.span.text}", "write 2, 0.5 or 1E-3")
     value = float(node.text.replace("D", "E"))
     if not isfinite(value):
         raise mistake(node.span, "this number is too large", "the largest is about 1E308")
@@ -95,9 +95,10 @@ def real(node: Node) -> float:
 def whole(node: Node, least: int = 0, most: int = 2**53) -> int:
     value = real(node)
     if not value.is_integer() or value < least:
-        raise mistake(node.span, f"expected a whole number of at least {least}, not {node.text}")
+        hint = f"it must be a whole number, {least} or more"
+        raise mistake(node.span, f"{node.text} cannot be used here", hint)
     if value > most:
-        raise mistake(node.span, f"{node.text} is over the limit of {most}")
+        raise mistake(node.span, f"{node.text} is too large", f"the limit is {most}")
     return int(value)
 
 
@@ -172,6 +173,10 @@ def _culprit_hint(grammar: Grammar, text: str, start: int) -> str:
         return _HINTS[grammar]
     if text[start : start + 1] == "=" and text.count("(", 0, start) > text.count(")", 0, start):
         return "compare with == or .EQ."
+    if re.match(r"\s*DO\s", text):
+        return "the only loop is DO WHILE (condition)"
+    if re.match(r"[<>]|[=/]=|\.[LGEN][TEQ]\.", text[start:]):
+        return "join two comparisons with .AND. or .OR."
     foreign = {"^": "**", "!=": "/=", "&&": ".AND.", "||": ".OR.", "#": ";", "!": ";"}
     for theirs, ours in foreign.items():
         if text.startswith(theirs, start):

@@ -98,8 +98,10 @@ def _is_known(scope: Scope, name: str) -> bool:
 def _is_item(scope: Scope, phrase: Phrase) -> bool:
     """A name such as FORM or COND is an item, though it also abbreviates an option."""
     meaning = _OPTIONS.find(phrase.word)
-    if meaning is None or phrase.value or phrase.key.kind == "call":
-        return meaning is None
+    if meaning is None or _DIAGNOSTIC.fullmatch(phrase.word):
+        return True
+    if phrase.value or phrase.key.kind == "call":
+        return False
     return _is_known(scope, phrase.word) or (meaning.valued and phrase.word != meaning.name)
 
 

@@ -41,7 +41,7 @@ class Values:
         """The n of an option such as `BLOCK(n)`."""
         arguments = self.arguments(name)
         if len(arguments) > 1:
-            raise mistake(self.options[name].span, f"{name} takes one number")
+            raise mistake(self.options[name].span, f"{name} takes one number", f"write {name}(2)")
         return whole(arguments[0], 1, most) if arguments else None
 
     def names(self, needed: int) -> list[Node]:
@@ -52,7 +52,7 @@ class Values:
                 raise mistake(name.span, f"{name.text} cannot be a label", "start it with a letter")
         if len(names) > needed:
             message = f"NAMES has {counted(len(names), 'label')} for {counted(needed, 'value')}"
-            raise mistake(self.options["NAMES"].span, message)
+            raise mistake(self.options["NAMES"].span, message, "give one label for each")
         return names
 
     def named_items(self) -> list[Value]:
@@ -155,6 +155,12 @@ class ValueReader:
             elif token.kind == "COMMA" and (before is None or before.kind == "COMMA"):
                 numbers.append(None)
         flags = frozenset(filter(None, (self._word(t) for t in tokens if t.kind == "WORD")))
+        if misplaced := [flag for flag in sorted(flags) if self._words.meanings[flag].valued]:
+            raise mistake(
+                node.span,
+                f"{misplaced[0]} cannot stand inside a value's brackets",
+                "write it before the values",
+            )
         return Value(tuple(numbers), node.span, flags, comment_after(node.span))
 
     def _word(self, node: Node) -> str | None:

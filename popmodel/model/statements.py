@@ -43,6 +43,7 @@ class Random(Located):
 
     target: Variable
     normal: bool
+    declared: bool = True  # If not, no `$SIMULATION` says which, and uniform is a guess.
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,10 @@ _OPTIONS = Vocabulary(
     hint="put a path that holds blanks, commas or brackets in quotes",
 )
 _SYMBOLS = {"=": "EQ", "==": "EQ", "/=": "NE", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}
+_CHARACTER_HINTS = {
+    "IGNORE": "conditions go in brackets: IGNORE=(DOSE.EQ.0)",
+    "NULL": "it is what an empty field reads as, such as NULL=0",
+}
 _FIRST_SUBJECT = ("ID", "IR", "INDREC", "INDIVIDUALRECORD")
 
 
@@ -95,7 +99,7 @@ def _with_option(report: Report, spec: DataSpec, option: Option) -> DataSpec:
 def _character(option: Option) -> str:
     character = unquoted(option.value)
     if len(character) != 1:
-        hint = "conditions go in brackets: IGNORE=(DOSE.EQ.0)" if option.name == "IGNORE" else ""
+        hint = _CHARACTER_HINTS[option.name]
         raise mistake(option.value.span, f"{option.name} takes one character", hint)
     return character
 

@@ -1,5 +1,7 @@
 """The records that describe a chain and what is seen of it."""
 
+from pathlib import Path
+
 import pytest
 
 from popmodel.language.parse import parse
@@ -138,3 +140,9 @@ def test_derived_names_are_apart_from_those_of_pred():
         "Stationary(matrix='MOVE', state=2, stratum=None)",
         "Variable(name='X')",
     ]
+
+
+def test_the_model_that_opens_the_reference_is_valid():
+    page = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
+    found = parse(page.split("```")[1].removeprefix("text"), columns=lambda _: ["TRT", "COUNT"])
+    assert found.chain.states == ("QUIET", "ACTIVE")

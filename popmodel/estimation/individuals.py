@@ -23,7 +23,7 @@ def individuals(
     if sampler is None:
         log_likelihoods = engine.log_likelihoods(point.values, modes)
     else:
-        modes = np.nan_to_num(sampler.refine(point, 4))
+        modes = sampler.modes(point)
         log_likelihoods, variances, invalid, means, covariances, *_ = measure(sampler, point, least_draws)
         means, covariances = means @ point.factor.T, point.factor @ covariances @ point.factor.T
     minus2ll = -2 * log_likelihoods

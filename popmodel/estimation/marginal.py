@@ -13,7 +13,7 @@ from popmodel.runtime.mixture import BLOCK
 # is then 0.1 for 500 subjects. Small problems get less, because they can afford it.
 _ERROR = 0.0022
 _AFFORDABLE = 2e7  # Rows times draws.
-_REPLICATES = 4
+_DEFENCE = 0.25
 _MOST_DRAWS = 2**13  # In one replicate.
 
 
@@ -50,13 +50,13 @@ class Marginal:
 
 def pilot(sampler: Sampler, point: Point, size: int) -> Floats:
     """The Monte Carlo variance of each subject's log-likelihood, from a few draws."""
-    design = sampler.design(np.full(len(sampler.everyone), size), _REPLICATES, 1e-3, False)
+    design = sampler.design(np.full(len(sampler.everyone), size), 4, 1e-3, 0)
     return sampler.integrate(sampler.engine.value.at(point.values), point, design).variances
 
 
 def share_out(variances: Floats, mean: float) -> Ints:
     """Sizes around `mean` that give more draws to the subjects whose weights vary most."""
-    need = (variances + variances.mean() / 4 + 1e-300) ** 0.4
+    need = (variances + variances.mean() / 2 + 1e-300) ** 0.4
     return np.clip(mean * need / need.mean(), BLOCK, _MOST_DRAWS).astype(np.int64)
 
 
@@ -67,25 +67,13 @@ def measure(sampler: Sampler, point: Point, least: int = 0) -> Integrals:
     themselves look precise would favour runs that have missed something.
     """
     engine, count = sampler.engine, len(sampler.everyone)
-    kernel, size = engine.value.at(point.values), 4 * BLOCK
-    variances = sampler.integrate(
-        kernel, point, sampler.design(np.full(count, size), _REPLICATES, 0.0, True)
-    ).variances
+    size, replicates = 8 * BLOCK, 2 if count >= 200 else 4 if count >= 20 else 8
+    sampler.adapt(point, 2 * size)
+    kernel = engine.value.at(point.values)
+    design = sampler.design(np.full(count, size), replicates, 0.0, _DEFENCE)
+    variances = sampler.integrate(kernel, point, design).variances
     # On a lattice, the variance falls about as the number of draws to the power 1.5.
-    needed = size * (np.mean(variances**0.4) ** 2.5 / _ERROR**2) ** (2 / 3)
-    affordable = _AFFORDABLE / (engine.lengths + 30).sum()
-    sizes = share_out(variances, max(needed, size, affordable / _REPLICATES, least / _REPLICATES))
-    found = sampler.integrate(kernel, point, sampler.design(sizes, _REPLICATES, 0.0, True))
-    for _ in range(3):
-        # Subjects that the pilot misjudged get better proposals, and are measured afresh.
-        allowed = max(count * _ERROR**2, 0.01**2)
-        subjects = np.flatnonzero(found.variances > allowed * max(0.02, 3 / count))
-        if found.variances.sum() < 1.5 * allowed or not len(subjects):
-            break
-        for _ in range(2):
-            sampler.adapt(point, 2048, subjects)
-        sizes[subjects] = np.minimum(4 * sizes[subjects], _MOST_DRAWS)
-        again = sampler.integrate(kernel, point, sampler.design(sizes, _REPLICATES, 0.0, True), subjects)
-        for old, new in zip(found, again, strict=True):
-            old[subjects] = new[subjects]
-    return found
+    needed = size * (np.mean(variances) / _ERROR**2) ** (2 / 3)
+    affordable = max(_AFFORDABLE / (engine.lengths + 30).sum(), least) / replicates
+    sizes = share_out(variances, max(needed, size, affordable))
+    return sampler.integrate(kernel, point, sampler.design(sizes, replicates, 0.0, _DEFENCE))

@@ -69,6 +69,7 @@ class Search:
 
     def by_saem(self, sampler: Sampler, x: Floats) -> Floats:
         """Explores until the convergence test passes, and then averages."""
+        x = saem.loosened(sampler, self.space, x)
         state, objectives, searched = saem.State(x, None, np.inf, 1.0), [], 0
         burn_in = _MOST_BURN_IN if self.options.burn_in is None else self.options.burn_in
         while len(objectives) < burn_in and not saem.has_settled(objectives):

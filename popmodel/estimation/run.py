@@ -113,10 +113,11 @@ def _run(
         started, search = perf_counter() - seconds_loading(), Search(space, options, progress)
         if space.random.any() and sampler is None:
             sampler = Sampler(engine, point, seed, etas)
-            lost = np.isnan(sampler.search(point, 4 if options.evaluate else 1)).any(axis=1)
-            if lost.any() and x is space.start:
-                lost = np.isnan(sampler.search(point, 40)).any(axis=1)
-                refuse(engine.mistakes(point.values, engine.zero_etas(), lost))
+            if sampler.search(point, 1).any() and x is space.start:
+                lost = sampler.search(point, 40)
+                refuse(engine.mistakes(point.values, engine.zero_etas(), lost) if lost.any() else ())
+            if options.evaluate:
+                sampler.refine(point, 4)
         if not options.evaluate:
             if sampler is None:
                 optimum = search.exactly(Exact(engine, space), x)

@@ -11,7 +11,7 @@ from popmodel.estimation.sampler import Sampler
 from popmodel.estimation.space import Space
 from popmodel.model.arrays import Floats
 
-_COOLING = 0.7  # While exploring, no variance of OMEGA falls below this share of its last value.
+_COOLING = 0.5  # While exploring, no variance of OMEGA falls below this share of its last value.
 _WINDOW = 6
 
 
@@ -20,6 +20,26 @@ class State(NamedTuple):
     inverse: Floats | None  # Of the complete data's Hessian, learnt from one M-step to the next.
     objective: float  # A rough -2 log-likelihood, before this step.
     efficiency: float  # The share of the draws that was effective for the median subject.
+
+
+def loosened(sampler: Sampler, space: Space, x: Floats) -> Floats:
+    """The start, with OMEGA widened where the subjects lie far from it.
+
+    Under a tight prior in the wrong place, a subject would sooner take the wrong hidden states
+    than the right ETAs, and the first M-step would make that permanent.
+    """
+    places = sampler.engine.model.parameters.covariance_places("OMEGA")
+    for _ in range(3):
+        point = space.point(x)
+        sd, size = np.linalg.norm(point.factor, axis=1), np.sqrt(np.mean(sampler.centres(point) ** 2, 0))
+        stretch = np.where(size > 2 * sd, 3 * size / sd, 1)
+        point.values[places] *= np.outer(stretch, stretch)
+        wider = space.with_covariances(x, point.values, space.coordinates_of(places))
+        if np.allclose(wider, x):
+            break
+        x = wider
+        sampler.search(space.point(x), 1)
+    return x
 
 
 def step(sampler: Sampler, space: Space, state: State, gain: float) -> State:

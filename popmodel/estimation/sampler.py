@@ -7,7 +7,7 @@ import numpy as np
 
 from popmodel.compiler.engine import Engine
 from popmodel.estimation.space import Point
-from popmodel.model.arrays import Floats, Ints
+from popmodel.model.arrays import Bools, Floats, Ints
 from popmodel.runtime.adaptation import adapt
 from popmodel.runtime.importance import Integrals, integrate
 from popmodel.runtime.kernel import Kernel
@@ -34,7 +34,7 @@ class Sampler:
         self.proposals = Proposals(
             np.zeros(shape), np.zeros((*shape, size)), np.zeros((*shape, size, size))
         )
-        self._modes = np.zeros((count, size))
+        self._shape = count, size
         self._rows = np.flatnonzero(point.factor.any(axis=1))  # Each dimension's ETA.
         if etas is not None:
             self.proposals.weights[:, 0], self.proposals.precisions[:, 0] = 1, np.eye(size)
@@ -45,13 +45,27 @@ class Sampler:
         """Names a set of random numbers. Using a key again gives common random numbers."""
         return int(self._random.integers(2**62))
 
-    def search(self, point: Point, rounds: int) -> Floats:
-        """Make new proposals from the modes. Gives each subject's highest, or NaN for none."""
-        kernel, frame = self.engine.gradient.at(point.values), self._frame(point)
-        arguments = kernel, self.proposals, frame, rounds, self.key(), self._modes
-        self._spread(find_modes, self.everyone, 20 * BLOCK, *arguments)
+    def search(self, point: Point, rounds: int) -> Bools:
+        """Make new proposals from the modes. Says which subjects seem to have no likelihood."""
+        self._climb(point, self.proposals, rounds)
         self._anchor(point)
-        return np.where(self.proposals.weights[:, :1] > 0, self._modes @ point.factor.T, np.nan)
+        return self.proposals.weights[:, 0] == 0  # type: ignore[no-any-return]
+
+    def centres(self, anchor: Point) -> Floats:
+        """The ETAs at the mean of each subject's proposal."""
+        means = np.einsum("ic,icj->ij", self.proposals.weights, self.proposals.means)
+        return means @ anchor.factor.T  # type: ignore[no-any-return]
+
+    def modes(self, point: Point) -> Floats:
+        """Each subject's likeliest ETAs, found from its proposal."""
+        spare = Proposals(*(part.copy() for part in self.proposals))
+        return self._climb(point, spare, 0) @ point.factor.T
+
+    def _climb(self, point: Point, proposals: Proposals, rounds: int) -> Floats:
+        kernel, highest = self.engine.gradient.at(point.values), np.zeros(self._shape)
+        arguments = kernel, proposals, self._frame(point), rounds, self.key(), highest
+        self._spread(find_modes, self.everyone, 20 * BLOCK, *arguments)
+        return highest
 
     def adapt(
         self, point: Point, size: int, subjects: Ints | None = None, grow: bool = True
@@ -61,26 +75,26 @@ class Sampler:
         Also gives the share of each one's draws that was effective, and `BLOCK` draws of its u.
         """
         kernel, frame = self.engine.value.at(point.values), self._frame(point)
-        design = self.design(np.full(len(self.everyone), size), 1, 0.0 if grow else 1e-3, grow)
+        design = self.design(np.full(len(self.everyone), size), 1, 0.0 if grow else 1e-3, 0.5 * grow)
         found, efficiencies = self._integrals(kernel), np.ones(len(self.everyone))
-        draws = np.zeros((*self._modes.shape, BLOCK))
+        draws = np.zeros((*self._shape, BLOCK))
         arguments = kernel, self.proposals, frame, design, found, efficiencies, draws
         self._spread(adapt, self.everyone if subjects is None else subjects, size, *arguments)
         self._anchor(point)
         return found, efficiencies, draws
 
-    def refine(self, point: Point, rounds: int) -> Floats:
+    def refine(self, point: Point, rounds: int) -> None:
         """`search`, then adapt for as long as a subject's weights are uneven."""
-        modes, dimensions = self.search(point, rounds), self._modes.shape[1]
+        self.search(point, rounds)
+        dimensions = self._shape[1]
         size, subjects = BLOCK * 2 ** int(np.log2(dimensions + 3)), self.everyone
         for attempt in range(rounds + 2):
-            efficiencies = self.adapt(point, size * 2 ** min(attempt + 1, 3), subjects)[1]
-            subjects = subjects[efficiencies[subjects] < 0.7 * 0.97**dimensions]
-        return modes
+            efficiencies = self.adapt(point, size * 2 ** min(attempt, 3), subjects)[1]
+            subjects = subjects[efficiencies[subjects] < 0.5 * 0.97**dimensions]
 
-    def design(self, sizes: Ints, replicates: int, least_weight: float, defensive: bool) -> Design:
-        lattices = generators(self._modes.shape[1], 2 * max(sizes.max(), BLOCK))
-        return Design(sizes.astype(np.int64), replicates, least_weight, defensive, lattices, self.key())
+    def design(self, sizes: Ints, replicates: int, least_weight: float, defence: float) -> Design:
+        lattices = generators(self._shape[1], 2 * max(sizes.max(), BLOCK))
+        return Design(sizes.astype(np.int64), replicates, least_weight, float(defence), lattices, self.key())
 
     def integrate(
         self,
@@ -114,7 +128,7 @@ class Sampler:
         return Frame(np.ascontiguousarray(padded), stretch, offsets, self.engine.smooth)
 
     def _integrals(self, kernel: Kernel) -> Integrals:
-        count, size = self._modes.shape
+        count, size = self._shape
         shapes = (), (), (), (size,), (size, size), (kernel.outputs - 1,)
         slopes = self.engine.eta_count * (kernel.outputs > 1), size
         return Integrals(*(np.zeros((count, *shape)) for shape in (*shapes, slopes)))

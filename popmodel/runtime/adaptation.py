@@ -34,7 +34,7 @@ def adapt(
         squares = la.dot(sample.weights, sample.weights)
         efficiencies[subject] = 1 / (squares * len(sample.weights)) if squares > 0 else 0.0
         _resample(sample, uniform(mix(~design.key, subject)), resampled[subject])
-        _refit(mixture, sample, design.defensive, proposals, subject)
+        _refit(mixture, sample, design.defence > 0, proposals, subject)
 
 
 @routine

@@ -15,6 +15,7 @@ from popmodel.runtime.lattice import mix, uniform
 from popmodel.runtime.vector import exp_of_negative, log_of_normal
 
 COMPONENTS = 8
+_TEMPERING = 10.0
 BLOCK = 16  # Draws come in multiples of this, which is a multiple of every kernel's width.
 LOGISTIC_SCALE = 0.58  # The best match to a standard normal.
 
@@ -45,7 +46,7 @@ class Design(NamedTuple):
     sizes: Ints  # For each subject, roughly how many draws a replicate has.
     replicates: int
     least_weight: float  # Components below this get no draws.
-    defensive: bool  # Add the prior as a component, to find what the others miss.
+    defence: float  # The share of draws for a wide component, to find what the others miss.
     generators: Ints
     key: int
 
@@ -64,7 +65,7 @@ class Draws(NamedTuple):
 
 @routine
 def mixture_of(proposals: Proposals, frame: Frame, subject: int) -> Mixture:
-    """A subject's components in the current frame, and last the prior, with weight zero."""
+    """A subject's components in the current frame, and last a defensive one, with weight zero."""
     count, size = 0, frame.factor.shape[1]
     while count < COMPONENTS and proposals.weights[subject, count] > 0:
         count += 1
@@ -75,9 +76,33 @@ def mixture_of(proposals: Proposals, frame: Frame, subject: int) -> Mixture:
         weights[c] = proposals.weights[subject, c]
         la.copy(means[c], mean)
         la.copy(roots[c], root)
-    for j in range(size):
-        roots[count, j, j] = 0.8
+    _add_defence(Mixture(weights, means, roots))
     return Mixture(weights, means, roots)
+
+
+@routine
+def _add_defence(mixture: Mixture) -> None:
+    """Sets the last component to the posterior as it would be with a fraction of the data.
+
+    That reaches the shoulders and the ridges between modes, which the prior itself would need
+    far more draws to hit.
+    """
+    count, size = len(mixture.weights) - 1, mixture.means.shape[1]
+    mean, spread, total = la.vector(size), la.matrix(size, size), 0.0
+    for c in range(count):
+        la.accumulate(mean, mixture.weights[c], mixture.means[c])
+        total += mixture.weights[c]
+    for c in range(count):
+        own, centre = la.inverse(mixture.roots[c]), mixture.means[c]
+        for i in range(size):
+            for j in range(size):
+                apart = (centre[i] - mean[i] / total) * (centre[j] - mean[j] / total)
+                spread[i, j] += _TEMPERING * mixture.weights[c] / total * (own[i, j] + apart)
+    root, proper = la.cholesky(spread, 0.0)
+    precision = la.inverse(root) if proper else la.matrix(size, size)
+    root = la.cholesky(precision, 0.8)[0]
+    la.copy(mixture.roots[count], root)
+    la.accumulate(mixture.means[count], 1 / max(total, 1e-300), la.apply(la.inverse(root), la.apply(precision, mean)))
 
 
 @routine
@@ -108,9 +133,9 @@ def _allot(mixture: Mixture, design: Design, subject: int) -> Ints:
     for weight in mixture.weights:
         total += weight**0.6
     for c, weight in enumerate(mixture.weights):
-        prior = c == len(counts) - 1
-        if weight >= design.least_weight or (prior and (design.defensive or c == 0)):
-            share = 1 / 16 if prior and c > 0 else 1.0 if prior else weight**0.6 / total
+        last = c == len(counts) - 1
+        if weight >= design.least_weight or (last and (design.defence > 0 or c == 0)):
+            share = design.defence if last and c > 0 else 1.0 if last else weight**0.6 / total
             counts[c] = BLOCK
             while counts[c] * 1.42 < share * design.sizes[subject]:
                 counts[c] *= 2

@@ -11,7 +11,7 @@ from popmodel.runtime.kernel import Kernel, begin, run_lanes, scratch_for
 from popmodel.runtime.lattice import mix, uniform
 from popmodel.runtime.mixture import BLOCK, COMPONENTS, Frame, Proposals, mixture_of
 
-_NEGLIGIBLE = 13.0  # A mode whose log mass is this far below the largest is left out.
+_NEGLIGIBLE = 11.0  # A mode whose log mass is this far below the largest is left out.
 _LONGEST_STEP = 2.0
 _DIFFERENCE = 1e-5
 
@@ -42,8 +42,9 @@ def find_modes(
 ) -> None:
     """Replaces each proposal by a component at each mode, in the current frame.
 
-    The search goes on, for at most `rounds`, while it keeps finding further modes. A subject with
-    no likelihood at any start is left without components.
+    The search goes on, for at most `rounds`, while it keeps finding further modes. With no rounds
+    it climbs only from the present components. A subject with no likelihood at any start is left
+    without components.
     """
     scratch, size = scratch_for(kernel, subjects), frame.factor.shape[1]
     for subject in subjects:
@@ -57,7 +58,7 @@ def find_modes(
             proposals.precisions[subject],
         )
         modes.log_masses.fill(-np.inf)
-        for attempt in range(rounds):
+        for attempt in range(max(rounds, 1)):
             starts, best = la.matrix(BLOCK, size), _largest(modes.log_masses)
             for lane in range(BLOCK):
                 for j in range(size):
@@ -65,7 +66,8 @@ def find_modes(
                     starts[lane, j] = 0.7 * np.log(share / (1 - share))
                     if attempt % 2 and modes.log_masses[best] > -np.inf:
                         starts[lane, j] = modes.points[best, j] + 0.6 * starts[lane, j]
-            la.copy(starts, known[: len(known) if attempt == 0 else 0])
+                if attempt == 0 and (lane < len(known) or rounds == 0):
+                    la.copy(starts[lane], known[lane % len(known)])
             new = _collect(posterior, starts, _climb(posterior, starts), modes)
             if new <= (attempt == 0) and modes.log_masses[_largest(modes.log_masses)] > -np.inf:
                 break
@@ -123,14 +125,16 @@ def _climb(posterior: Posterior, points: Floats) -> Floats:
     """BFGS in every lane, from the curvature at the best start. Gives the heights reached."""
     lanes, size = points.shape
     heights, slopes = _heights(posterior, points)
-    first = la.inverse(_curvature(posterior, points[_largest(heights)])[0])
+    root = _curvature(posterior, points[_largest(heights)])[0]
+    first, precision = la.inverse(root), la.multiply(root, la.transpose(root))
     inverses, directions = np.zeros((lanes, size, size)), la.matrix(lanes, size)
     steps, trials, turn = la.vector(lanes), la.matrix(lanes, size), la.vector(2 * size)
     for lane in range(lanes):
         la.copy(inverses[lane], first)
         if heights[lane] > -np.inf:
             steps[lane] = _aim(inverses[lane], slopes[lane], directions[lane])
-    for _ in range(50 + 10 * size):
+    for iteration in range(50 + 10 * size):
+        _drop_laggards(points, heights, steps, precision, iteration > 8 + size)
         if la.dot(steps, steps) == 0:
             break
         la.copy(trials, points)
@@ -151,13 +155,26 @@ def _climb(posterior: Posterior, points: Floats) -> Floats:
 
 
 @routine
+def _drop_laggards(
+    points: Floats, heights: Floats, steps: Floats, precision: Floats, late: bool
+) -> None:
+    """Gives up on a lane that is closing in on the best one, or is still far below it."""
+    best = _largest(heights)
+    for lane in range(len(points)):
+        if lane != best and steps[lane] > 0:
+            near = la.squared_distance(points[lane], points[best], precision) < 1
+            if near or (late and heights[lane] < heights[best] - _NEGLIGIBLE):
+                steps[lane], heights[lane] = 0.0, -np.inf
+
+
+@routine
 def _aim(inverse: Floats, slope: Floats, direction: Floats) -> float:
     """Sets the direction, and gives the step along it: zero once there is little left to gain."""
     longest = _LONGEST_STEP
     for j in range(len(slope)):
         direction[j] = la.dot(inverse[j], slope)
         longest = max(longest, abs(direction[j]))
-    return _LONGEST_STEP / longest if la.dot(direction, slope) > 0.01 else 0.0
+    return _LONGEST_STEP / longest if la.dot(direction, slope) > 0.05 else 0.0
 
 
 @routine

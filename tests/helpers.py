@@ -58,7 +58,9 @@ def assert_gradient_matches_differences(engine, etas):
     def moved(k, step):
         if k < count:
             return engine.log_likelihoods(values, etas + step * np.eye(count)[k])
-        return engine.log_likelihoods(values + step * np.eye(len(values))[engine.free[k - count]], etas)
+        return engine.log_likelihoods(
+            values + step * np.eye(len(values))[engine.free[k - count]], etas
+        )
 
     expected = np.array([(moved(k, 4e-7) - moved(k, -4e-7)) / 8e-7 for k in range(slopes.shape[1])])
     assert np.isfinite(expected).all()

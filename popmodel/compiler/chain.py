@@ -153,9 +153,7 @@ def _sources(dynamics: Dynamics, target: int) -> list[int]:
 
 
 def _either(condition: Node, then: Sequence[Weight], otherwise: Sequence[Weight]) -> list[Weight]:
-    return [
-        Weight(*map(condition.where, a, b)) for a, b in zip(then, otherwise, strict=True)
-    ]
+    return [Weight(*map(condition.where, a, b)) for a, b in zip(then, otherwise, strict=True)]
 
 
 def _step(dynamics: Dynamics, before: Sequence[Weight]) -> list[Weight]:
@@ -170,14 +168,20 @@ def _step(dynamics: Dynamics, before: Sequence[Weight]) -> list[Weight]:
         ways = []
         for source in _sources(dynamics, target):
             p, offset = matrix[source][target], before[source].offset
-            ways.append((source, offset if dynamics.never_zero(p) else (p > 0).where(offset, _DEAD)))
+            ways.append(
+                (source, offset if dynamics.never_zero(p) else (p > 0).where(offset, _DEAD))
+            )
         groups[tuple(ways)].append(target)
     after = dict.fromkeys(range(len(before)), Weight(graph.lift(1), graph.lift(_DEAD)))
     for group, targets in groups.items():
         if group:
             top, shares = _shares([offset for _, offset in group], floor=len(groups) > 1)
-            mass = {s: before[s].mantissa * share for (s, _), share in zip(group, shares, strict=True)}
-            sums = [Weight(graph.sum(m * matrix[s][t] for s, m in mass.items()), top) for t in targets]
+            mass = {
+                s: before[s].mantissa * share for (s, _), share in zip(group, shares, strict=True)
+            }
+            sums = [
+                Weight(graph.sum(m * matrix[s][t] for s, m in mass.items()), top) for t in targets
+            ]
             after.update(zip(targets, _rescaled(sums), strict=True))
     return list(after.values())
 

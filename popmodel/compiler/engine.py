@@ -122,7 +122,9 @@ class Engine:
         checks = self.programs.likelihood.checks
         for number in np.unique(numbers[asked & (numbers > 0)]).astype(int):
             rows = np.flatnonzero(asked & (numbers == number))
-            yield from complain(checks[number - 1], self.dataset, records[rows], offending[rows], when)
+            yield from complain(
+                checks[number - 1], self.dataset, records[rows], offending[rows], when
+            )
         if not checks_only and not (asked & (numbers > 0)).any():
             rows = np.flatnonzero(asked & ~np.isfinite(running))
             _, first = np.unique(self.dataset.subject_of[records[rows]], return_index=True)

@@ -73,7 +73,11 @@ class Bound:
         """The same with one of each set of identical subjects, and which of those each one is."""
         rows, starts, seen = self._kernel.rows, self._kernel.starts, dict[object, int]()
         bounds, flat = (starts * rows.strides[0]).tolist(), rows.tobytes()
-        keys = zip(self._lengths.tolist(), map(flat.__getitem__, map(slice, bounds, bounds[1:])), strict=True)
+        keys = zip(
+            self._lengths.tolist(),
+            map(flat.__getitem__, map(slice, bounds, bounds[1:])),
+            strict=True,
+        )
         twins = np.array([seen.setdefault(key, len(seen)) for key in keys])
         kept = np.zeros(len(twins), dtype=bool)
         kept[np.unique(twins, return_index=True)[1]] = True

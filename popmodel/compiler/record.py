@@ -45,7 +45,9 @@ class Record:
     def close(self, simulated: Mapping[str, Node] = {}) -> None:
         """Hand what this record leaves behind to the next one."""
         scope, graph, columns = self.scope, self.graph, self.world.columns
-        assigned = {name.name: x for name, x in scope.values.items() if isinstance(name, e.Variable)}
+        assigned = {
+            name.name: x for name, x in scope.values.items() if isinstance(name, e.Variable)
+        }
         for name, carry in self.world.variables.items():
             following = columns["real"].where(assigned.get(name, carry), carry)
             graph.carries[carry] = Carry(None, following)
@@ -75,7 +77,9 @@ class Record:
     def _outcome(self) -> Outcome | None:
         if self.model.y is None:
             return None
-        targets = {x.target.name: x.target for x in s.walk(self.model.pred) if isinstance(x, s.Assign)}
+        targets = {
+            x.target.name: x.target for x in s.walk(self.model.pred) if isinstance(x, s.Assign)
+        }
         flag = self.graph.lift(("PREDICTION", "LIKELIHOOD", "-2LL").index(self.model.y))
         if "F_FLAG" in targets:
             flag = self.scope.read(targets["F_FLAG"])
@@ -130,7 +134,9 @@ class Record:
         graph, scope, states = self.graph, self.scope, range(1, self.world.states + 1)
         given: dict[int, Node] = {}
         for state, (statement, reached, value) in written:
-            given[state] = reached.where(value, given.get(state, -math.inf if form == "LOGITS" else 0))
+            given[state] = reached.where(
+                value, given.get(state, -math.inf if form == "LOGITS" else 0)
+            )
             if form != "LOGITS":
                 with scope.only(reached):
                     scope.demand(probability(value, "the probability"), statement.span)

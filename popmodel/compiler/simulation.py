@@ -42,7 +42,10 @@ class Simulator:
         self._world = world = World.of(model, self._inputs.shape)
         self._graph = world.graph
         world.noise = self._noise
-        world.columns = {**world.columns, "replicate": self._graph.node("covariate", data="replicate")}
+        world.columns = {
+            **world.columns,
+            "replicate": self._graph.node("covariate", data="replicate"),
+        }
         # Code may read an observation that is itself simulated. Each pass makes one more of them
         # known; one that is needed for its own draw stays NaN, which a check reports.
         targets = [target for statement in model.observations for target in statement.targets]
@@ -75,11 +78,15 @@ class Simulator:
         """The expressions on each record of the draw that the same arguments give."""
         drawn = dict(zip(self._names, self._machine.schedule.program.table[3:], strict=True))
         nodes = [
-            drawn[x.name] if isinstance(x, Column) and x.name in drawn else self._record.scope.lower(x)
+            drawn[x.name]
+            if isinstance(x, Column) and x.name in drawn
+            else self._record.scope.lower(x)
             for x in expressions
         ]
         self._record.close(drawn)
-        return self._run(self._compile(nodes), values, seed, replicate)[1][self._inputs.timeline.real]
+        return self._run(self._compile(nodes), values, seed, replicate)[1][
+            self._inputs.timeline.real
+        ]
 
     def _noise(self, purpose: str) -> Noise:
         """Streams are named by their purpose, so an edit elsewhere in a model leaves them alone."""
@@ -97,7 +104,9 @@ class Simulator:
         if record.dynamics:
             state = sample_path(record.dynamics, self._noise("state").uniform())
         drawn = {name.name: x for name, x in scope.values.items() if isinstance(name, Column)}
-        for name in {x.column.name for s in self.model.observations for x in s.targets} - set(drawn):
+        for name in {x.column.name for s in self.model.observations for x in s.targets} - set(
+            drawn
+        ):
             drawn[name] = columns["observable"].where(math.nan, columns[name])
         observed_dv = graph.lift(0)
         for statement, in_state, law, seen in record.sightings:
@@ -117,7 +126,9 @@ class Simulator:
             with scope.only(columns["observable"] & known & ~observed_dv):
                 kept = drawn.get("DV", columns.get("DV", graph.lift(0)))
                 drawn["DV"] = scope.guard.where(y, kept)
-                complaint = "the simulated DV is {}; where Y is a likelihood, assign DV if ICALL is 4"
+                complaint = (
+                    "the simulated DV is {}; where Y is a likelihood, assign DV if ICALL is 4"
+                )
                 scope.demand(Demand(abs(y) < math.inf, y, complaint), span)
         return state, dict(sorted(drawn.items()))
 
@@ -152,7 +163,9 @@ class Simulator:
         for number in np.unique(numbers[numbers > 0]).astype(int):
             rows = np.flatnonzero(numbers == number)
             records, when = self._inputs.timeline.record[rows], "this is at the simulated values"
-            yield from complain(self._checks[number - 1], self.dataset, records, offending[rows], when)
+            yield from complain(
+                self._checks[number - 1], self.dataset, records, offending[rows], when
+            )
 
 
 def _obstacles(model: Model) -> Iterator[Diagnostic]:

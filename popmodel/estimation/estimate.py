@@ -60,6 +60,7 @@ class Decoding:
     records: Ints  # The visit's first record in the dataset.
     states: Ints  # The Viterbi path, counted from one.
     probabilities: Floats  # (visits, states), averaged over the ETAs.
+    members: tuple["Decoding", ...] = ()  # The same for each perceiving member's states.
 
 
 @dataclass(frozen=True)

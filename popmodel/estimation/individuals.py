@@ -24,7 +24,9 @@ def individuals(
         log_likelihoods = engine.log_likelihoods(point.values, modes)
     else:
         modes = sampler.modes(point)
-        log_likelihoods, variances, invalid, means, covariances, *_ = measure(sampler, point, least_draws)
+        log_likelihoods, variances, invalid, means, covariances, *_ = measure(
+            sampler, point, least_draws
+        )
         means, covariances = means @ point.factor.T, point.factor @ covariances @ point.factor.T
     minus2ll = -2 * log_likelihoods
     ofv = minus2ll - math.log(2 * math.pi) * engine.normal_observations(point.values, modes)
@@ -57,7 +59,9 @@ def shrinkage(point: Point, found: Individuals) -> Floats:
 
 def empty_states(engine: Engine, decoding: Decoding) -> Iterator[str]:
     assert engine.model.chain
-    for name, visits in zip(engine.model.chain.states, decoding.probabilities.sum(axis=0), strict=True):
+    for name, visits in zip(
+        engine.model.chain.states, decoding.probabilities.sum(axis=0), strict=True
+    ):
         if visits < 0.5:
             yield (
                 f"State {name} is empty: the fit expects {visits:.2g} visits in it. "

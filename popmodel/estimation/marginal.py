@@ -33,8 +33,12 @@ class Marginal:
             self._hold_individuals(point, found, rough)
         of_values, of_factor, _ = self.space.jacobians(x)
         scores = in_values @ of_values[:, engine.free].T
-        scores += in_factor.reshape(len(scores), -1) @ of_factor.reshape(len(x), in_factor[0].size).T
-        return Slope.checked(x, -2 * found.log_likelihoods.sum(), -2 * scores.sum(axis=0), -2 * scores)
+        scores += (
+            in_factor.reshape(len(scores), -1) @ of_factor.reshape(len(x), in_factor[0].size).T
+        )
+        return Slope.checked(
+            x, -2 * found.log_likelihoods.sum(), -2 * scores.sum(axis=0), -2 * scores
+        )
 
     def _hold_individuals(self, point: Point, found: Integrals, subjects: Ints) -> None:
         """Where the likelihood jumps with the ETAs its slope in them misleads, so the scores are

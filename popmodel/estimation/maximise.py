@@ -64,7 +64,9 @@ class Search:
             if lower:
                 at, shape = lower, newton.curvature(objective, lower)
             elif gain < 1e-7 or self.spent or (floor < 0.01 and before - at.value < 1e-6):
-                return Optimum(at.x, gain < _EXACT_TOLERANCE and _upward(shape, self.spent), at, shape)
+                return Optimum(
+                    at.x, gain < _EXACT_TOLERANCE and _upward(shape, self.spent), at, shape
+                )
         return Optimum(at.x, False, at, shape)
 
     def by_saem(self, sampler: Sampler, x: Floats) -> Floats:

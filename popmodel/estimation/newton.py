@@ -131,7 +131,9 @@ def _search(
 def escape(objective: Objective, at: Slope, shape: Curvature, least: float) -> Slope | None:
     """A point lower by `least` along a direction that curves downward, if there is one."""
     for k in np.flatnonzero(shape.eigenvalues < -np.maximum(shape.noise, 1e-6))[:5]:
-        direction = shape.directions[:, k] * shape.scales * np.sqrt(-4 * least / shape.eigenvalues[k])
+        direction = (
+            shape.directions[:, k] * shape.scales * np.sqrt(-4 * least / shape.eigenvalues[k])
+        )
         direction /= -np.copysign(max(np.abs(direction).max(), 1), direction @ at.gradient)
         best = at
         for length in 2.0 ** np.arange(12):

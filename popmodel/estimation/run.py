@@ -69,7 +69,9 @@ def _unsupported(engine: Engine, space: Space, steps: Sequence[Estimation]) -> I
             yield Diagnostic(step.span, f"the method {step.method} is not supported yet", hint)
         elif not step.interaction and space.random.any() and engine.model.y == "PREDICTION":
             message = "NOINTERACTION is not supported with SAEM and IMP"
-            yield Diagnostic(step.span, message, "remove it: the residual variance follows the ETAs")
+            yield Diagnostic(
+                step.span, message, "remove it: the residual variance follows the ETAs"
+            )
     if not engine.observations:
         hint = "every value of the observed columns is missing, or on a record with MDV or a dose"
         yield Diagnostic(engine.dataset.name, "there are no observations to fit", hint)
@@ -115,7 +117,9 @@ def _run(
             sampler = Sampler(engine, point, seed, etas)
             if sampler.search(point, 1).any() and x is space.start:
                 lost = sampler.search(point, 40)
-                refuse(engine.mistakes(point.values, engine.zero_etas(), lost) if lost.any() else ())
+                refuse(
+                    engine.mistakes(point.values, engine.zero_etas(), lost) if lost.any() else ()
+                )
             if options.evaluate:
                 sampler.refine(point, 4)
         if not options.evaluate:

@@ -31,7 +31,10 @@ def loosened(sampler: Sampler, space: Space, x: Floats) -> Floats:
     places = sampler.engine.model.parameters.covariance_places("OMEGA")
     for _ in range(3):
         point = space.point(x)
-        sd, size = np.linalg.norm(point.factor, axis=1), np.sqrt(np.mean(sampler.centres(point) ** 2, 0))
+        sd, size = (
+            np.linalg.norm(point.factor, axis=1),
+            np.sqrt(np.mean(sampler.centres(point) ** 2, 0)),
+        )
         stretch = np.where(size > 2 * sd, 3 * size / sd, 1)
         point.values[places] *= np.outer(stretch, stretch)
         wider = space.with_covariances(x, point.values, space.coordinates_of(places))
@@ -135,5 +138,7 @@ def _population(engine: Engine, space: Space, x: Floats, means: Floats, spread: 
                 x, means = x + length * direction, moved
                 break
     values, omega = point.values.copy(), spread + means.T @ means / len(means)
-    values[places] = omega + np.diag(np.maximum(_COOLING * np.diag(values[places]) - np.diag(omega), 0))
+    values[places] = omega + np.diag(
+        np.maximum(_COOLING * np.diag(values[places]) - np.diag(omega), 0)
+    )
     return space.with_covariances(x, values, space.coordinates_of(places))

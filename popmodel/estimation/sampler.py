@@ -75,7 +75,9 @@ class Sampler:
         Also gives the share of each one's draws that was effective, and `BLOCK` draws of its u.
         """
         kernel, frame = self.engine.value.at(point.values), self._frame(point)
-        design = self.design(np.full(len(self.everyone), size), 1, 0.0 if grow else 1e-3, 0.5 * grow)
+        design = self.design(
+            np.full(len(self.everyone), size), 1, 0.0 if grow else 1e-3, 0.5 * grow
+        )
         found, efficiencies = self._integrals(kernel), np.ones(len(self.everyone))
         draws = np.zeros((*self._shape, BLOCK))
         arguments = kernel, self.proposals, frame, design, found, efficiencies, draws
@@ -94,7 +96,9 @@ class Sampler:
 
     def design(self, sizes: Ints, replicates: int, least_weight: float, defence: float) -> Design:
         lattices = generators(self._shape[1], 2 * max(sizes.max(), BLOCK))
-        return Design(sizes.astype(np.int64), replicates, least_weight, float(defence), lattices, self.key())
+        return Design(
+            sizes.astype(np.int64), replicates, least_weight, float(defence), lattices, self.key()
+        )
 
     def integrate(
         self,

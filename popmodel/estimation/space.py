@@ -107,7 +107,9 @@ def _theta(theta: ThetaSpec, place: int) -> _Group:
     if np.isinf(theta.lower) and np.isinf(theta.upper):
         unit = max(abs(value), 1.0)
         return _Group(np.array([value / unit]), places, lambda x: (unit * x, x[:, :0]), [], True)
-    near, sign = (theta.lower, 1) if value - theta.lower <= theta.upper - value else (theta.upper, -1)
+    near, sign = (
+        (theta.lower, 1) if value - theta.lower <= theta.upper - value else (theta.upper, -1)
+    )
     distance = abs(value - near)
     if np.isinf(width):
         scale, x = _scale(np.sqrt(distance))

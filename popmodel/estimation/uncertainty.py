@@ -51,9 +51,13 @@ def uncertainty(
     shares = _shares(of_values * shape.scales[:, None], shape.directions[:, flat])
     unidentified = [(column > 0.05) & ~boundary for column in shares.T]
     if matrix == "S":
-        inside = ~flat & (np.linalg.norm(at.scores @ vectors, axis=0) ** 2 > 1e-3 * shape.eigenvalues)
+        inside = ~flat & (
+            np.linalg.norm(at.scores @ vectors, axis=0) ** 2 > 1e-3 * shape.eigenvalues
+        )
         scores = at.scores @ vectors[:, inside]
-        coordinates = 4 * vectors[:, inside] @ np.linalg.pinv(scores.T @ scores) @ vectors[:, inside].T
+        coordinates = (
+            4 * vectors[:, inside] @ np.linalg.pinv(scores.T @ scores) @ vectors[:, inside].T
+        )
     else:
         coordinates = 2 * inverse if matrix == "R" else inverse @ at.scores.T @ at.scores @ inverse
     covariance = of_values.T @ coordinates @ of_values

@@ -35,3 +35,9 @@ SIGNATURES = {
     "LOGLIK": Signature(("VALUE",)),
     "NONE": Signature(),
 }
+
+# Further distributions, which only a prior may have.
+PRIOR_SIGNATURES = {
+    "UNIFORM": Signature(("LOW", "HIGH")),
+    "INVGAMMA": Signature((), (("SHAPE",), ("SCALE",))),
+}

@@ -50,9 +50,26 @@ class Column(Located):
 
 @dataclass(frozen=True, slots=True)
 class Builtin(Located):
-    """A value that the program supplies. `STATE` is visible only in `$EMISSION`."""
+    """A value that the program supplies. `STATE` is visible only in `$EMISSION`.
 
-    name: Literal["NEWIND", "ICALL", "IREP", "STATE"]
+    `T` is the time within an interval, and `F` the scaled amount that `$ERROR` starts from.
+    """
+
+    name: Literal["NEWIND", "ICALL", "IREP", "STATE", "T", "F", "A_0FLG", "MIXNUM", "MIXEST"]
+
+
+@dataclass(frozen=True, slots=True)
+class Amount(Located):
+    """`A(n)`."""
+
+    compartment: int
+
+
+@dataclass(frozen=True, slots=True)
+class Passed(Located):
+    """`MPAST(n)`: whether the time is past `MTIME(n)`."""
+
+    number: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +144,8 @@ Expression: TypeAlias = (
     | Variable
     | Column
     | Builtin
+    | Amount
+    | Passed
     | Theta
     | Eta
     | Eps

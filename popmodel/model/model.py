@@ -7,7 +7,9 @@ from typing import Literal
 from popmodel.model.data_spec import DataSpec
 from popmodel.model.diagnostics import Source
 from popmodel.model.expressions import Expression, Located
+from popmodel.model.kinetics import Kinetics
 from popmodel.model.parameters import Parameters
+from popmodel.model.priors import Prior
 from popmodel.model.statements import Block, Observe, walk
 
 Method = Literal["SAEM", "IMP", "GIBBS", "FO", "FOCE", "LAPLACE", "ITS"]
@@ -26,11 +28,37 @@ class Initial(Located):
 class Transition(Located):
     """`$TRANSITION`. With `matrix`, the whole matrix is that `$PMATRIX`."""
 
-    form: Literal["PROBABILITIES", "LOGITS"]
+    form: Literal["PROBABILITIES", "LOGITS", "RATES"]
     code: Block = ()
     matrix: str | None = None
     step: float | Literal["VISIT"] | None = None
     covariates: Literal["START", "END"] = "END"
+    exact: tuple[int, ...] = ()  # Absorbing states whose time of entry is known.
+
+
+@dataclass(frozen=True, slots=True)
+class Perception(Located):
+    """`$PERCEPTION` with its `$EMISSION`, in which states are the member's own.
+
+    A `Move` leads from a hidden state to a perceived one.
+    """
+
+    name: str
+    states: tuple[str, ...]
+    form: Literal["PROBABILITIES", "LOGITS"]
+    code: Block = ()
+    matrix: str | None = None
+    # For each hidden state, the perceived one that takes the remainder, or has logit zero.
+    rest: tuple[int | None, ...] = ()
+    emission: Block = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Mixture(Located):
+    """`$MIX`. Its code sees parameters, and the columns of the subject's first record."""
+
+    code: Block
+    shares: tuple[Expression, ...]  # P(1), P(2) and so on; read after the code has run.
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +68,7 @@ class Chain:
     states: tuple[str, ...]
     initial: Initial
     transition: Transition
+    perceptions: tuple[Perception, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +125,10 @@ class Model:
     title: str
     data: DataSpec
     parameters: Parameters
-    pred: Block = ()
+    pred: Block = ()  # With `kinetics`, this is `$ERROR`.
+    kinetics: Kinetics | None = None
+    mixture: Mixture | None = None
+    priors: tuple[Prior, ...] = ()
     chain: Chain | None = None
     emission: Block = ()
     derived: Block = ()
@@ -109,11 +141,22 @@ class Model:
     unused_options: tuple[str, ...] = ()  # Such as "$ESTIMATION PRINT".
 
     @property
+    def perceptions(self) -> tuple[Perception, ...]:
+        return self.chain.perceptions if self.chain else ()
+
+    @property
     def code(self) -> Block:
         """The statements that run on each record, in the order in which they run."""
-        chain = self.chain.initial.code + self.chain.transition.code if self.chain else ()
-        return self.pred + chain + self.emission
+        blocks = [self.mixture.code] if self.mixture else []
+        blocks += [self.kinetics.pk, self.kinetics.des] if self.kinetics else []
+        blocks.append(self.pred)
+        blocks += [self.chain.initial.code, self.chain.transition.code] if self.chain else []
+        blocks += [member.code for member in self.perceptions]
+        blocks += [self.emission, *(member.emission for member in self.perceptions)]
+        return tuple(statement for block in blocks for statement in block)
 
     @property
     def observations(self) -> tuple[Observe, ...]:
-        return tuple(node for node in walk(self.emission) if isinstance(node, Observe))
+        """The `~` statements, those of the perceiving members included."""
+        blocks = self.emission, *(member.emission for member in self.perceptions)
+        return tuple(node for node in walk(blocks) if isinstance(node, Observe))

@@ -1,6 +1,5 @@
 """Fits each subject's proposal to its own weighted draws (population Monte Carlo)."""
 
-import numpy as np
 
 from popmodel.model.arrays import Floats, Ints
 from popmodel.runtime import linear as la
@@ -49,7 +48,9 @@ def _resample(sample: Sample, start: float, chosen: Floats) -> None:
 
 
 @routine
-def _refit(mixture: Mixture, sample: Sample, grow: bool, proposals: Proposals, subject: int) -> None:
+def _refit(
+    mixture: Mixture, sample: Sample, grow: bool, proposals: Proposals, subject: int
+) -> None:
     count, points = len(mixture.weights) - 1, sample.draws.points
     shares = _shares(mixture, sample)
     heaviest = parent = 0
@@ -109,6 +110,8 @@ def _refit_component(
             moved = spread[i, j] + (1 - trust) * mean[i] * mean[j]
             spread[i, j] = old[i, j] + trust * (moved - old[i, j])
     root, proper = la.cholesky(spread, 0.0)
-    la.copy(proposals.precisions[subject, c], la.inverse(root if proper else la.cholesky(old, 1.0)[0]))
+    la.copy(
+        proposals.precisions[subject, c], la.inverse(root if proper else la.cholesky(old, 1.0)[0])
+    )
     weight = mixture.weights[c]
     proposals.weights[subject, c] = max(weight + (0.75 * (mass - weight) if trust else 0.0), 1e-12)

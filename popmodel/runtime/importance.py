@@ -124,7 +124,10 @@ def _slopes(sample: Sample, frame: Frame, subject: int, found: Integrals) -> Non
         la.accumulate(c[j], -1.0, u[j])
     root, proper = la.cholesky(covariance(c, c, weights), 1e-9)
     scale = la.inverse(root) if proper else la.matrix(size, size)
-    u_with_c, regression = covariance(u, c, weights), la.multiply(covariance(slopes, c, weights), scale)
+    u_with_c, regression = (
+        covariance(u, c, weights),
+        la.multiply(covariance(slopes, c, weights), scale),
+    )
     la.accumulate(means, -1.0, la.apply(regression, c_mean))
     la.accumulate(u_mean, -1.0, la.apply(u_with_c, la.apply(scale, c_mean)))
     la.copy(found.slopes[subject], means)

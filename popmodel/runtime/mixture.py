@@ -72,7 +72,9 @@ def mixture_of(proposals: Proposals, frame: Frame, subject: int) -> Mixture:
     weights, means = la.vector(count + 1), la.matrix(count + 1, size)
     roots = np.zeros((count + 1, size, size))
     for c in range(count):
-        mean, root = _moved(proposals.means[subject, c], proposals.precisions[subject, c], frame, subject)
+        mean, root = _moved(
+            proposals.means[subject, c], proposals.precisions[subject, c], frame, subject
+        )
         weights[c] = proposals.weights[subject, c]
         la.copy(means[c], mean)
         la.copy(roots[c], root)
@@ -102,7 +104,11 @@ def _add_defence(mixture: Mixture) -> None:
     precision = la.inverse(root) if proper else la.matrix(size, size)
     root = la.cholesky(precision, 0.8)[0]
     la.copy(mixture.roots[count], root)
-    la.accumulate(mixture.means[count], 1 / max(total, 1e-300), la.apply(la.inverse(root), la.apply(precision, mean)))
+    la.accumulate(
+        mixture.means[count],
+        1 / max(total, 1e-300),
+        la.apply(la.inverse(root), la.apply(precision, mean)),
+    )
 
 
 @routine

@@ -205,7 +205,9 @@ def _collect(posterior: Posterior, points: Floats, heights: Floats, modes: Modes
     for _ in range(len(points)):
         lane, best = _largest(heights), _largest(modes.log_masses)
         height, heights[lane], point = heights[lane], -np.inf, points[lane]
-        floor = modes.heights[best] - _NEGLIGIBLE - 4 if modes.log_masses[best] > -np.inf else -np.inf
+        floor = (
+            modes.heights[best] - _NEGLIGIBLE - 4 if modes.log_masses[best] > -np.inf else -np.inf
+        )
         if not height > floor or _is_known(point, modes):
             continue
         root, height, slope = _curvature(posterior, point)

@@ -123,8 +123,15 @@ def test_the_chain_runs_from_its_initial_time_to_the_first_visit():
 
 
 def test_a_reset_starts_the_chain_again():
-    data = {"ID": 1, "TIME": [0, 1, 0, 0, 1], "EVID": [0, 0, 3, 0, 0], "DV": [0.3, 2.2, 9, 1.1, -0.4]}
-    halves = (enumerate_paths([0.7, 0.3], [MATRIX], emissions_of(x)) for x in (VALUES[:2], VALUES[2:]))
+    data = {
+        "ID": 1,
+        "TIME": [0, 1, 0, 0, 1],
+        "EVID": [0, 0, 3, 0, 0],
+        "DV": [0.3, 2.2, 9, 1.1, -0.4],
+    }
+    halves = (
+        enumerate_paths([0.7, 0.3], [MATRIX], emissions_of(x)) for x in (VALUES[:2], VALUES[2:])
+    )
     likelihoods, paths, smoothed = zip(*halves, strict=True)
     result = fit(two_states(), data, evaluate=True)
 

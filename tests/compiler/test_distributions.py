@@ -2,7 +2,13 @@
 
 import numpy as np
 import pytest
-from helpers import assert_gradient_matches_differences, design, engine_of, log_likelihoods, simulate
+from helpers import (
+    assert_gradient_matches_differences,
+    design,
+    engine_of,
+    log_likelihoods,
+    simulate,
+)
 from pytest import approx
 from scipy import stats
 from scipy.special import expit, softmax

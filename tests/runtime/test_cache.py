@@ -24,7 +24,9 @@ print(result[0])
 def run(folder):
     environment = {**os.environ, "POPMODEL_CACHE": str(folder)}
     command = [sys.executable, "-c", SCRIPT]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, check=True
+    ).stdout
 
 
 def test_a_new_process_finds_machine_code_unless_it_is_damaged(tmp_path):

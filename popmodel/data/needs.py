@@ -47,7 +47,7 @@ def needs(model: Model) -> Needs:
         observed=frozenset(target.column.name for target in targets),
         selectors=frozenset(column.name for target in targets for column, _ in target.selectors),
         computed=frozenset((*_computed(model), *strata)),
-        events=model.data.inputs is None or bool(model.emission),
+        events=model.data.inputs is None or bool(model.observations),
     )
 
 

@@ -51,6 +51,7 @@ def find_gaps(chain: Chain, dataset: Dataset, visits: Visits) -> Gaps:
     step, at = chain.transition.step, chain.initial.at
     if "TIME" not in dataset.columns:
         refuse(_needs_time(chain, dataset))
+    if "TIME" not in dataset.columns or chain.transition.form == "RATES":
         step = "VISIT"
     start = np.where(visits.opens, visits.time if at is None else at, np.roll(visits.time, 1))
     with np.errstate(all="ignore"):  # Absurd times overflow, and are refused as too many steps.
@@ -71,6 +72,8 @@ def find_gaps(chain: Chain, dataset: Dataset, visits: Visits) -> Gaps:
 def _needs_time(chain: Chain, dataset: Dataset) -> Iterator[Diagnostic]:
     cause = f"needs a TIME column, and {dataset.name} has none"
     hint = "remove it, or name the column with TIME=name in $DATA"
+    if chain.transition.form == "RATES":
+        yield Diagnostic(chain.transition.span, f"RATES {cause}", "name it with TIME=name in $DATA")
     if chain.transition.step not in (None, "VISIT"):
         yield Diagnostic(chain.transition.span, f"STEP={chain.transition.step:.15g} {cause}", hint)
     if chain.initial.at is not None:

@@ -1,9 +1,10 @@
 """`$INITIAL` and `$TRANSITION`: where the hidden chain starts and how it moves."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from popmodel.language.domains import PROBABILITY, check_total, check_value
+from popmodel.language.domains import NOT_NEGATIVE, PROBABILITY, check_total, check_value
 from popmodel.language.flow import branches, every_statement
 from popmodel.language.lines import Line
 from popmodel.language.options import Option, Vocabulary, choice, read_options
@@ -11,7 +12,7 @@ from popmodel.language.records import Record, Records
 from popmodel.language.report import Report, mistake
 from popmodel.language.scope import Scope
 from popmodel.language.statements import resolve
-from popmodel.language.syntax import is_number, real
+from popmodel.language.syntax import elements, is_number, real
 from popmodel.model.expressions import Number, Probability
 from popmodel.model.model import Chain, Initial, Transition
 from popmodel.model.statements import Block, Move, Start
@@ -19,7 +20,7 @@ from popmodel.model.statements import Block, Move, Start
 _BELOW = "statements go on the lines below the record's name"
 _INITIAL = Vocabulary("INITIAL", used="MATRIX= LOGITS STATIONARY OBSERVED AT=", hint=_BELOW)
 _TRANSITION = Vocabulary(
-    "TRANSITION", used="MATRIX= LOGITS STEP= COVARIATES= RATES", refused="EXACT=", hint=_BELOW
+    "TRANSITION", used="MATRIX= LOGITS STEP= COVARIATES= RATES EXACT=", hint=_BELOW
 )
 _ENDS: dict[str, Literal["START", "END"]] = {"START": "START", "END": "END"}
 _EXAMPLES = {"INITIAL": "STATE = probability", "TRANSITION": "FROM -> TO = probability"}
@@ -35,6 +36,10 @@ def check_presence(report: Report, records: Records) -> None:
         elif records["STATES"] and not records[name] and report.intact(name):
             hint = f"add ${name}, with lines such as {example}"
             report.error(records["STATES"][0].span, f"$STATES needs ${name}", hint)
+    if records["PERCEPTION"] and not records["STATES"] and report.intact("STATES"):
+        report.damage("STATES")
+        hint = "a member perceives the hidden states"
+        report.error(records["PERCEPTION"][0].span, "$PERCEPTION needs $STATES", hint)
 
 
 def read_chain(scope: Scope, records: Records, code: dict[str, list[Line]]) -> Chain | None:
@@ -48,7 +53,9 @@ def read_chain(scope: Scope, records: Records, code: dict[str, list[Line]]) -> C
     return Chain(scope.states.names, initial, transition)
 
 
-def _form(report: Report, options: dict[str, Option], forms: tuple[str, ...]) -> Option | None:
+def chosen_form(
+    report: Report, options: dict[str, Option], forms: tuple[str, ...]
+) -> Option | None:
     chosen = [option for option in options.values() if option.name in forms]
     for rival in chosen[1:]:
         message = f"{chosen[0].name} and {rival.name} cannot be combined"
@@ -61,7 +68,7 @@ def _initial(scope: Scope, records: list[Record], lines: list[Line]) -> Initial 
         return None
     report = scope.report
     options = read_options(report, _INITIAL, (record.split()[0] for record in records))
-    form = _form(report, options, ("MATRIX", "LOGITS", "STATIONARY", "OBSERVED"))
+    form = chosen_form(report, options, ("MATRIX", "LOGITS", "STATIONARY", "OBSERVED"))
     initial = Initial("PROBABILITIES", resolve(scope, "INITIAL", lines), span=records[0].span)
     with report.recover():
         match form.name if form else None:
@@ -124,34 +131,59 @@ def _transition(scope: Scope, records: list[Record], lines: list[Line]) -> Trans
         return None
     report = scope.report
     options = read_options(report, _TRANSITION, (record.split()[0] for record in records))
-    form = _form(report, options, ("MATRIX", "LOGITS", "RATES"))
+    form = chosen_form(report, options, ("MATRIX", "LOGITS", "RATES"))
+    if "RATES" in options:
+        scope.names.continuous.add("TRANSITION")
     transition = Transition(
-        "LOGITS" if "LOGITS" in options else "PROBABILITIES",
+        "RATES" if "RATES" in options else "LOGITS" if "LOGITS" in options else "PROBABILITIES",
         resolve(scope, "TRANSITION", lines),
         span=records[0].span,
     )
     with report.recover():
-        if form and form.name == "RATES":
-            report.unsupported(form.span, "$TRANSITION RATES")
-        elif form and form.name == "MATRIX":
-            count = len(scope.states.names)
-            scope.check_shape(
-                form.value, count, count, "it needs a row and a column for each state"
-            )
-            _refuse_statements(lines, form)
-            transition = replace(transition, matrix=form.value.text)
+        if form and form.name == "MATRIX":
+            transition = replace(transition, matrix=check_matrix(scope, form, lines))
         elif scope.states.known:
-            _check_moves(scope, transition)
+            check_moves(scope, transition.form, transition.code, scope.states.numbers)
     with report.recover():
         if step := options.get("STEP"):
-            transition = replace(transition, step=_step(step))
+            transition = replace(transition, step=_step(step, transition))
+    with report.recover():
+        if exact := options.get("EXACT"):
+            transition = replace(transition, exact=_exact(scope, exact, transition))
     with report.recover():
         if covariates := options.get("COVARIATES"):
             transition = replace(transition, covariates=choice(covariates, _ENDS))
     return transition
 
 
-def _step(option: Option) -> float | Literal["VISIT"]:
+def check_matrix(scope: Scope, option: Option, lines: list[Line]) -> str:
+    """The name of the `$PMATRIX` that stands in place of all the moves."""
+    hint = "it needs a row and a column for each state"
+    if scope.perceived != scope.states:
+        hint = "it needs a row for each hidden state, and a column for each perceived one"
+    columns = len(scope.perceived.names) if scope.perceived.known else None
+    scope.check_shape(option.value, len(scope.states.names), columns, hint)
+    _refuse_statements(lines, option)
+    return option.value.text
+
+
+def _exact(scope: Scope, option: Option, transition: Transition) -> tuple[int, ...]:
+    if transition.form != "RATES":
+        hint = "a chain that moves in steps has no times of entry between them"
+        raise mistake(option.span, "EXACT needs RATES", hint)
+    states = {scope.states.number(node): node for node in elements(option.value)}
+    for move in every_statement(transition.code):
+        if isinstance(move, Move) and move.source in states and scope.states.known:
+            node = states[move.source]
+            hint = f"EXACT is for absorbing states, and line {move.span.line} leaves this one"
+            raise mistake(node.span, f"{node.text} is not absorbing", hint)
+    return tuple(sorted(states))
+
+
+def _step(option: Option, transition: Transition) -> float | Literal["VISIT"]:
+    if transition.form == "RATES":
+        hint = "rates act over the whole time between two records"
+        raise mistake(option.span, "STEP cannot be combined with RATES", hint)
     if option.value.text == "VISIT":
         return "VISIT"
     if not is_number(option.value.text) or real(option.value) <= 0:
@@ -160,21 +192,23 @@ def _step(option: Option) -> float | Literal["VISIT"]:
     return real(option.value)
 
 
-def _check_moves(scope: Scope, transition: Transition) -> None:
-    _check_repeats(scope, transition.code)
-    if transition.form == "LOGITS":
+def check_moves(scope: Scope, form: str, code: Block, rest: Sequence[int | None]) -> None:
+    """`rest` holds, for each source, the state that takes the remainder."""
+    _check_repeats(scope, code)
+    if form == "LOGITS":
         return
-    certain = {id(statement) for statement in transition.code}
+    what, domain = ("a rate", NOT_NEGATIVE) if form == "RATES" else ("a probability", PROBABILITY)
+    certain = {id(statement) for statement in code}
     rows: dict[int, list[Move]] = {}
-    for move in every_statement(transition.code):
+    for move in every_statement(code):
         if isinstance(move, Move):
-            check_value(scope.report, "a probability", move.value, PROBABILITY)
+            check_value(scope.report, what, move.value, domain)
             rows.setdefault(move.source, []).append(move)
     for source, row in rows.items():
-        if all(id(move) in certain for move in row):
+        if form != "RATES" and all(id(move) in certain for move in row):
             what = f"the moves from {scope.states.names[source - 1]}"
             values = {move.target: move.value for move in row}.values()
-            check_total(scope.report, what, values, False, row[-1].span)
+            check_total(scope.report, what, values, rest[source - 1] is None, row[-1].span)
 
 
 def _check_repeats(scope: Scope, block: Block) -> None:
@@ -190,6 +224,7 @@ def _check_repeats(scope: Scope, block: Block) -> None:
         else:
             continue
         if (first := seen.setdefault(key, statement)) is not statement:
-            what = " -> ".join(scope.states.names[state - 1] for state in key)
+            sides = zip((scope.states, scope.perceived), key, strict=False)
+            what = " -> ".join(states.names[state - 1] for states, state in sides)
             hint = f"line {first.span.line} has the first"
             scope.report.error(statement.span, f"{what} is given twice", hint)

@@ -3,6 +3,8 @@
 from math import isnan
 
 from popmodel.language import flow
+from popmodel.language.emission import check_apart
+from popmodel.language.names import PER_RECORD
 from popmodel.language.report import suggestion
 from popmodel.language.scope import Scope
 from popmodel.model.diagnostics import Span
@@ -10,15 +12,14 @@ from popmodel.model.expressions import Eps, Eta, Number, Previous, Variable
 from popmodel.model.model import Model
 from popmodel.model.statements import Assign, Block, walk
 
-_CODE = ("PRED", "INITIAL", "TRANSITION", "EMISSION", "DERIVED")
-
 
 def check_model(scope: Scope, model: Model) -> None:
     _check_eps(scope, model)
     _check_order(scope, model)
+    check_apart(scope.report, [model.emission, *(each.emission for each in model.perceptions)])
     if scope.report.whole_code("PRED", "ESTIMATION", "SIMULATION", "ABBREVIATED"):
         _check_y(scope, model)
-    if scope.report.whole_code(*_CODE, "STATES"):
+    if scope.report.whole_code(*PER_RECORD, "DERIVED", "STATES"):
         _check_purpose(scope, model)
         _check_unused_starts(scope, model)
         _check_unused_matrices(scope)
@@ -37,6 +38,8 @@ def _listed(model: Model) -> tuple[object, ...]:
 
 
 def _check_purpose(scope: Scope, model: Model) -> None:
+    if model.perceptions:
+        return
     if model.chain and not model.observations:
         hint = "add $EMISSION, with lines such as DV ~ NORMAL(THETA(M[STATE]), SD=1)"
         scope.report.error(model.chain.initial.span, "nothing observes the hidden states", hint)
@@ -110,7 +113,10 @@ def _check_unused_starts(scope: Scope, model: Model) -> None:
 
 
 def _check_unused_matrices(scope: Scope) -> None:
-    if not scope.report.intact("PMATRIX", "PRIOR") or scope.used_matrices - scope.matrices.keys():
+    if (
+        not scope.report.whole_code("PMATRIX", "PRIOR")
+        or scope.used_matrices - scope.matrices.keys()
+    ):
         return
     for name, family in scope.matrices.items():
         if name not in scope.used_matrices and not all(matrix.fixed for matrix in family.members):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from popmodel.language import limits
+from popmodel.language.domains import is_positive_definite
 from popmodel.language.options import Vocabulary
 from popmodel.language.records import Record
 from popmodel.language.report import Report, counted, mistake
@@ -200,11 +201,9 @@ def _check(matrix: Floats, fixed: bool, items: list[Value], span: Span) -> None:
         if fixed:
             return
         raise mistake(span, "a variance of 0 cannot be estimated", "add FIX, or start above 0")
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
+    if not is_positive_definite(matrix):
         hint = "its variances must be above 0, and its covariances small beside them"
-        raise mistake(span, "this block is not positive definite", hint) from None
+        raise mistake(span, "this block is not positive definite", hint)
     late_zeros = (matrix == 0) & (np.cumsum(matrix != 0, axis=1) > 0)
     for place in [] if fixed else np.flatnonzero(late_zeros[np.tril_indices(len(matrix))]):
         hint = "only zeros that open a row stay zero; reorder the rows, or start at 1E-6"

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 from math import fsum
 
+import numpy as np
+
 from popmodel.language.operators import constant
 from popmodel.language.report import Report
+from popmodel.model.arrays import Floats
 from popmodel.model.diagnostics import Span
 from popmodel.model.expressions import Expression
 
@@ -14,11 +17,12 @@ Domain = tuple[Callable[[float], bool], str]
 
 PROBABILITY: Domain = (lambda x: 0 <= x <= 1, "from 0 to 1")
 _POSITIVE: Domain = (lambda x: x > 0, "above 0")
-_NOT_NEGATIVE: Domain = (lambda x: x >= 0, "0 or more")
+NOT_NEGATIVE: Domain = (lambda x: x >= 0, "0 or more")
 _DOMAINS: dict[str, Domain] = {
     **dict.fromkeys(("SD", "VAR", "DF", "MEDIAN", "PRECISION", "SHAPE", "RATE"), _POSITIVE),
-    **dict.fromkeys(("POISSON MEAN", "NEGBINOMIAL MEAN", "DISPERSION"), _NOT_NEGATIVE),
+    **dict.fromkeys(("POISSON MEAN", "NEGBINOMIAL MEAN", "DISPERSION"), NOT_NEGATIVE),
     **dict.fromkeys(("P", "ZERO"), PROBABILITY),
+    "SCALE": _POSITIVE,
     "BETA MEAN": (lambda x: 0 < x < 1, "between 0 and 1"),
     "CORR": (lambda x: -1 < x < 1, "between -1 and 1"),
     "N": (lambda x: x >= 0 and x.is_integer(), "a whole number, 0 or more"),
@@ -57,6 +61,15 @@ def check_arguments(report: Report, name: str, arguments: Arguments, span: Span)
     bounds = zip(arguments.get("LLOQ", ()), arguments.get("ULOQ", ()), strict=False)
     if any(_out_of_order(*pair) for pair in bounds):
         report.error(span, "LLOQ must be below ULOQ", "values between the two are measured")
+    if name == "UNIFORM" and _out_of_order(arguments["LOW"][0], arguments["HIGH"][0]):
+        report.error(span, "this UNIFORM is empty", "write UNIFORM(low, high)")
+
+
+def is_positive_definite(matrix: Floats) -> bool:
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(matrix)).all())
+    except np.linalg.LinAlgError:
+        return False
 
 
 def _out_of_order(first: Expression | None, second: Expression | None) -> bool:

@@ -5,31 +5,15 @@ from collections.abc import Iterator
 from popmodel.language import flow
 from popmodel.language.lines import Line
 from popmodel.language.operators import constant
-from popmodel.language.records import Record
 from popmodel.language.references import check_element, check_index
 from popmodel.language.report import Report
 from popmodel.language.scope import Scope
 from popmodel.language.statements import resolve
-from popmodel.language.syntax import trimmed, visible
 from popmodel.model.diagnostics import Span
 from popmodel.model.expressions import Pick, Probability
 from popmodel.model.statements import Block, Observe, Observed, walk
 
 Seen = dict[str, list[Observed]]
-
-
-def emission_spans(report: Report, records: list[Record]) -> Iterator[Span]:
-    """The code of each record. A lone word on the record's own line names a perceiving member."""
-    for record in records:
-        own_line, below = record.split()
-        member = trimmed(own_line)
-        if member is None or not visible(member).isidentifier():
-            yield record.body
-            continue
-        if report.intact("EMISSION"):
-            report.unsupported(member, "$EMISSION for a member of $PERCEPTION")
-        report.damage("EMISSION")
-        yield below
 
 
 def read_emission(scope: Scope, lines: list[Line]) -> Block:
@@ -43,6 +27,18 @@ def read_emission(scope: Scope, lines: list[Line]) -> Block:
             _check_coverage(scope, code, by_state)
             _check_order(scope, by_state)
     return code
+
+
+def check_apart(report: Report, emissions: list[Block]) -> None:
+    """An observation depends on the hidden state or on one member's, never on two."""
+    earlier: list[Observed] = []
+    for emission in emissions:
+        own = list(dict.fromkeys(_targets(emission)))
+        for target in own:
+            if first := next((other for other in earlier if _can_meet(target, other)), None):
+                hint = f"line {first.span.line} has another; a column belongs to one $EMISSION"
+                report.error(target.span, f"{target.span.text} has two distributions", hint)
+        earlier += own
 
 
 def _check_coverage(scope: Scope, code: Block, by_state: list[Block]) -> None:

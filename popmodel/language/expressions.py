@@ -3,6 +3,7 @@
 from math import nan
 
 from popmodel.language import references
+from popmodel.language.names import POPULATION
 from popmodel.language.operators import canonical
 from popmodel.language.report import counted, mistake, suggestion
 from popmodel.language.scope import Scope
@@ -144,8 +145,10 @@ def _no_function(scope: Scope, head: Node) -> InputError:
 
 
 def _previous(scope: Scope, arguments: list[Node], span: Span) -> Previous:
-    if scope.record == "DERIVED":
-        raise mistake(span, "$DERIVED cannot use PREVIOUS", "it has no records to look back on")
+    if scope.record in POPULATION:
+        raise mistake(
+            span, f"${scope.record} cannot use PREVIOUS", "it has no records to look back on"
+        )
     match arguments:
         case [Node("NAME") as name, Node("named", (Node(text="FIRST"), first))]:
             value = scope.names.value(name, scope.record)

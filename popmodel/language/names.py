@@ -1,6 +1,6 @@
 """Decides what each bare name means: a variable, a column, a state or a supplied value."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from popmodel.language import icall
@@ -12,14 +12,16 @@ from popmodel.language.syntax import Node, descendants
 from popmodel.model.diagnostics import InputError
 from popmodel.model.expressions import Builtin, Column, Expression, Number, Variable
 
+# The records whose code runs on each data record, in the order in which it runs.
+PER_RECORD = ("PRED", "INITIAL", "TRANSITION", "PERCEPTION", "EMISSION")
+# The records that see only parameters.
+POPULATION = ("DERIVED", "PRIOR")
 # The records whose variables each record can read.
 _VISIBLE = {
-    "PRED": ("PRED",),
-    "INITIAL": ("PRED", "INITIAL"),
-    "TRANSITION": ("PRED", "INITIAL", "TRANSITION"),
-    "EMISSION": ("PRED", "INITIAL", "TRANSITION", "EMISSION"),
-    "TABLE": ("PRED", "INITIAL", "TRANSITION"),
+    **{record: PER_RECORD[:count] for count, record in enumerate(PER_RECORD, 1)},
+    "TABLE": PER_RECORD[:-1],
     "DERIVED": ("DERIVED",),
+    "PRIOR": (),
 }
 _BUILTINS: dict[str, Literal["NEWIND", "ICALL", "IREP"]] = {
     "NEWIND": "NEWIND",
@@ -37,24 +39,33 @@ _OBEYED = ("YLO", "YUP", "CTLO", "CTUP", "PRED_IGNORE_DATA", "RPTO", "RPTON", "P
 
 
 class Names:
-    """`code` holds the lines of each record; `claimed` are names that must be columns."""
+    """`code` holds the lines of each record; `claimed` are names that must be columns.
+
+    `states` are the hidden ones, and then each member's.
+    """
 
     def __init__(
         self,
         report: Report,
         columns: Columns,
-        states: States,
+        states: Sequence[States],
         code: Mapping[str, list[Line]],
         claimed: Iterable[str],
     ) -> None:
-        self._report, self._columns, self._states = report, columns, states
-        per_record = [line for name in _VISIBLE["EMISSION"] for line in every_line(code[name])]
+        self._report, self._columns = report, columns
+        self.states = states[0]  # Those that a name stands for in the record being resolved.
+        self.continuous: set[str] = set()  # The records in which T is the time.
+        self._state_names = {name for own in states for name in own.names}
+        lines: dict[str, list[Line]] = {record: [] for record in _VISIBLE}
+        for key, own in code.items():
+            lines[key.split()[0]] += every_line(own)
+        per_record = [line for record in PER_RECORD for line in lines[record]]
         self._data_items = {*claimed, *_data_items(columns, per_record)}
         self._assigned = {
-            record: {name for line in every_line(lines) if (name := _target(line))}
+            record: {name for line in own if (name := _target(line))}
             - (set() if record == "DERIVED" else self._data_items)
-            - set(states.names)
-            for record, lines in code.items()
+            - self._state_names
+            for record, own in lines.items()
         }
 
     def assigned_in(self, record: str) -> set[str]:
@@ -73,15 +84,25 @@ class Names:
             if self.is_variable(name, record):
                 raise _ambiguous(node, "the hidden state", "a variable")
             return Builtin("STATE", span=span)
+        if name == "T" and record in self.continuous:
+            if self.is_variable(name, record) or self.is_column(name):
+                other = "a column" if self.is_column(name) else "a variable"
+                message = f"T is both the time within an interval and {other}"
+                raise mistake(span, message, f"rename the {other[2:]}")
+            return Builtin("T", span=span)
         if self.is_variable(name, record):
             return Variable(name, span=span)
-        if name in self._states.names:
-            if self.is_column(name) and record != "DERIVED":
+        if name in self.states.names:
+            if self.is_column(name) and record not in POPULATION:
                 raise _ambiguous(node, "a state", "a column")
-            return Number(float(self._states.number(node)), span=span)
-        if record == "DERIVED":
-            hint = "$DERIVED reads only parameters, such as THETA(CL), and its own earlier names"
-            raise mistake(span, f"{name} is not known in $DERIVED", hint)
+            return Number(float(self.states.number(node)), span=span)
+        if record in POPULATION:
+            hint = f"${record} reads only parameters, such as THETA(CL)"
+            hint += ", and its own earlier names" if record == "DERIVED" else ""
+            raise mistake(span, f"{name} is not known in ${record}", hint)
+        if name in self._state_names and not self.is_column(name):
+            hint = f"here the states are {', '.join(self.states.names)}"
+            raise mistake(span, f"the state {name} has no number here", hint)
         if name in _BUILTINS:
             if self.is_column(name):
                 raise _ambiguous(node, "a value that popmodel supplies", "a column")
@@ -91,7 +112,7 @@ class Names:
     def target(self, node: Node, record: str, calls: icall.Calls) -> Variable | Column:
         """What a name means where `record` assigns it."""
         name, span = node.text, node.span
-        if name in self._states.names:
+        if name in self._state_names:
             raise mistake(span, f"{name} is a state, so it cannot be a variable", "rename one")
         if record == "DERIVED":
             return Variable(name, span=span)
@@ -106,14 +127,14 @@ class Names:
             self._report.unsupported(span, f"NONMEM's {name}")
         if name in ("Y", "F_FLAG") and record != "PRED":
             raise mistake(span, f"{name} can be assigned only in $PRED", "use another name here")
-        if record == "EMISSION" and self.is_variable(name, "TRANSITION"):
+        if record == "EMISSION" and self.is_variable(name, "TABLE"):
             hint = "the variables of $EMISSION are its own, so use a new name"
             raise mistake(span, f"{name} is already assigned outside $EMISSION", hint)
         return Variable(name, span=span)
 
     def _column(self, node: Node, record: str) -> Column:
         name, span = node.text, node.span
-        owner = next((other for other in _VISIBLE["EMISSION"] if name in self._assigned[other]), "")
+        owner = next((other for other in PER_RECORD if name in self._assigned[other]), "")
         if owner:
             message = f"{name} is assigned in ${owner}, which ${record} cannot see"
             raise mistake(span, message, "assign it in $PRED")
@@ -127,9 +148,11 @@ class Names:
     def _unknown(self, node: Node, record: str) -> InputError:
         name = node.text
         variables = [known for other in _VISIBLE[record] for known in self._assigned[other]]
-        hint = self._columns.hint(name, [*variables, *self._states.names, *_BUILTINS])
+        hint = self._columns.hint(name, [*variables, *self.states.names, *_BUILTINS])
         if name == "STATE":
             hint = "the hidden state is visible only in $EMISSION"
+        elif name == "T":
+            hint = "T is visible only in $DES and $TRANSITION RATES; the record's time is TIME"
         elif name in self._assigned["DERIVED"]:
             hint = "the names of $DERIVED are reported with the estimates, and cannot be read"
         return mistake(node.span, f"{name} is neither a variable nor a column", hint)

@@ -1,6 +1,6 @@
 """Resolves `states: columns ~ DISTRIBUTION(...)`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from popmodel.language.domains import Arguments, check_arguments
 from popmodel.language.expressions import number
@@ -8,7 +8,7 @@ from popmodel.language.operators import constant
 from popmodel.language.references import whole_vector
 from popmodel.language.report import counted, mistake, suggestion
 from popmodel.language.scope import Scope
-from popmodel.language.syntax import Node, joined
+from popmodel.language.syntax import Node, elements, joined
 from popmodel.model.diagnostics import Span
 from popmodel.model.distributions import SIGNATURES, Signature
 from popmodel.model.expressions import Builtin, Expression, Number, Probability
@@ -20,20 +20,16 @@ Values = tuple[Expression | None, ...]
 def observe(scope: Scope, node: Node) -> list[Observe]:
     *prefix, left, right = node.parts
     states = _state_set(scope, prefix[0].parts) if prefix else scope.states.numbers
-    targets = tuple(_observed(scope, part) for part in _elements(left))
+    targets = tuple(_observed(scope, part) for part in elements(left))
     if len(set(targets)) < len(targets):
         raise mistake(left.span, "a column is listed twice", "list each once")
-    distribution = _distribution(scope, right, len(targets))
-    if distribution.name == "NONE":
-        return [Observe(states, (target,), distribution, span=node.span) for target in targets]
-    if len(targets) > 1 and distribution.name != "MVNORMAL":
+    law = distribution(scope, right, len(targets), SIGNATURES)
+    if law.name == "NONE":
+        return [Observe(states, (target,), law, span=node.span) for target in targets]
+    if len(targets) > 1 and law.name != "MVNORMAL":
         hint = "use MVNORMAL, or a statement for each column"
-        raise mistake(left.span, f"{distribution.name} describes one column", hint)
-    return [Observe(states, targets, distribution, span=node.span)]
-
-
-def _elements(node: Node) -> tuple[Node, ...]:
-    return node.parts if node.kind == "group" else (node,)
+        raise mistake(left.span, f"{law.name} describes one column", hint)
+    return [Observe(states, targets, law, span=node.span)]
 
 
 def _state_set(scope: Scope, nodes: Iterable[Node]) -> tuple[int, ...]:
@@ -66,14 +62,19 @@ def _observed(scope: Scope, node: Node) -> Observed:
     return Observed(scope.columns.column(name.text, name.span), selectors, span=node.span)
 
 
-def _distribution(scope: Scope, node: Node, size: int) -> Distribution:
+def distribution(
+    scope: Scope, node: Node, size: int, signatures: Mapping[str, Signature]
+) -> Distribution:
+    """The right side of `~`, for `size` values on its left."""
     head, *parts = node.parts if node.kind == "call" else (node,)
     name = head.text
-    if name not in SIGNATURES:
-        hint = suggestion(name, SIGNATURES, f"choose from {', '.join(SIGNATURES)}")
-        raise mistake(head.span, f"there is no distribution {head.span.text}", hint)
+    if name not in signatures:
+        hint = suggestion(name, signatures, f"choose from {', '.join(signatures)}")
+        where = " for a THETA" if scope.record == "PRIOR" else ""
+        raise mistake(head.span, f"there is no distribution {head.span.text}{where}", hint)
     coded = [part for part in parts if name == "EXACT" and _is_code(part)]
-    given = _bind(name, [part for part in parts if not (coded and _is_code(part))], node.span)
+    plain = [part for part in parts if not (coded and _is_code(part))]
+    given = bind(name, signatures[name], plain, node.span)
     first_level = _first_level(scope, given.pop("FROM", None))
     arguments: Arguments = {
         key: _argument(scope, name, key, value, size) for key, value in given.items()
@@ -87,9 +88,8 @@ def _is_code(node: Node) -> bool:
     return node.kind == "named" and node.parts[0].kind != "NAME"
 
 
-def _bind(name: str, parts: list[Node], span: Span) -> dict[str, Node]:
+def bind(name: str, signature: Signature, parts: list[Node], span: Span) -> dict[str, Node]:
     """The argument given for each name, in the signature's order."""
-    signature = SIGNATURES[name]
     groups = [*((key,) for key in signature.positional), *signature.required]
     allowed = [*(key for group in groups for key in group), *signature.optional]
     usage = _usage(name, signature)
@@ -137,7 +137,7 @@ def _codes(
         if code in codes or code - first_level + 1 in scope.states.numbers:
             hint = "choose a number that is no state's and no other code's"
             raise mistake(key.span, f"{code:g} already has a meaning", hint)
-        codes[code] = _state_set(scope, _elements(value))
+        codes[code] = _state_set(scope, elements(value))
     return tuple(codes.items())
 
 
@@ -145,16 +145,16 @@ def _argument(scope: Scope, name: str, key: str, node: Node, size: int) -> Value
     if name == "CATEGORICAL":
         if key == "P" and node.kind == "NAME":
             return _matrix_row(scope, node)
-        values = _vector(scope, node, gaps=True)
+        values = vector(scope, node, gaps=True)
         if len(values) < 2 or all(value is None for value in values):
             hint = "give a value for every level, or the name of a $PMATRIX"
             raise mistake(node.span, "CATEGORICAL needs two or more levels", hint)
         return values
     if key == "CUTS":
-        return _vector(scope, node)
+        return vector(scope, node)
     if name != "MVNORMAL":
         return (number(scope, node),)
-    values = _vector(scope, node)
+    values = vector(scope, node)
     wanted = size * (size - 1) // 2 if key == "CORR" else size
     if len(values) == 1 and key not in ("MEAN", "CORR"):
         return values * size
@@ -165,11 +165,11 @@ def _argument(scope: Scope, name: str, key: str, node: Node, size: int) -> Value
     return values
 
 
-def _vector(scope: Scope, node: Node, gaps: bool = False) -> Values:
-    if elements := whole_vector(scope, node):
-        return tuple(elements)
+def vector(scope: Scope, node: Node, gaps: bool = False) -> Values:
+    if thetas := whole_vector(scope, node):
+        return tuple(thetas)
     return tuple(
-        None if gaps and part.kind == "DOT" else number(scope, part) for part in _elements(node)
+        None if gaps and part.kind == "DOT" else number(scope, part) for part in elements(node)
     )
 
 

@@ -4,7 +4,8 @@ import math
 import operator
 from collections.abc import Callable
 
-from popmodel.model.expressions import Builtin, Call, Expression, Number
+from popmodel.model.expressions import Builtin, Call, Expression, Number, Probability, Theta
+from popmodel.model.parameters import Parameters
 
 ARITHMETIC: dict[str, Callable[..., float]] = {
     "+": operator.add,
@@ -42,6 +43,19 @@ def constant(expression: Expression | None, state: int | None = None) -> float |
         case Call(function, arguments) if function in ARITHMETIC:
             return _apply(function, [constant(argument, state) for argument in arguments])
     return None
+
+
+def at_start(expression: Expression, parameters: Parameters) -> float | None:
+    """The value of arithmetic on numbers and initial estimates; otherwise None."""
+    match expression:
+        case Theta(number):
+            return parameters.thetas[number - 1].value
+        case Probability(name, Number(row), Number(column), stratum) if row * column > 0:
+            matrix = parameters.matrices[parameters.matrix_number(name, stratum)]
+            return matrix.rows[int(row) - 1][int(column) - 1]
+        case Call(function, arguments) if function in ARITHMETIC:
+            return _apply(function, [at_start(argument, parameters) for argument in arguments])
+    return constant(expression)
 
 
 def _apply(function: str, values: list[float | None]) -> float | None:

@@ -11,12 +11,15 @@ from popmodel.language.coherence import check_model
 from popmodel.language.columns import HeaderReader, find_columns
 from popmodel.language.covariances import read_covariances
 from popmodel.language.data_record import read_data
-from popmodel.language.emission import emission_spans, read_emission
+from popmodel.language.emission import read_emission
 from popmodel.language.estimation import read_covariance_step, read_estimation
 from popmodel.language.inputs import read_inputs
 from popmodel.language.lines import Line, read_lines
 from popmodel.language.matrices import read_matrices
+from popmodel.language.members import Member, read_members, share_emissions
 from popmodel.language.names import Names
+from popmodel.language.perception import read_perception
+from popmodel.language.priors import read_priors, split_priors
 from popmodel.language.records import Records, read_records, read_title
 from popmodel.language.report import GiveUpError, Report
 from popmodel.language.scope import Scope
@@ -27,7 +30,7 @@ from popmodel.language.tables import read_tables
 from popmodel.language.thetas import read_thetas
 from popmodel.model.data_spec import DataSpec
 from popmodel.model.diagnostics import Diagnostic, InputError, Source
-from popmodel.model.model import Model
+from popmodel.model.model import Chain, Model
 from popmodel.model.parameters import Parameters
 
 
@@ -73,7 +76,7 @@ def _read(report: Report, source: Source, path: Path | None, header: HeaderReade
     check_presence(report, records)
     data = read_data(report, records["DATA"], read_inputs(report, records["INPUT"]))
     simulation = read_simulation(report, records["SIMULATION"])
-    scope, code = _declarations(report, records, data, header, simulation.sources)
+    scope, code, members = _declarations(report, records, data, header, simulation.sources)
     steps, meaning = read_estimation(report, records["ESTIMATION"])
     if simulation.no_prediction and meaning == "PREDICTION":
         if steps or scope.parameters.sigma:
@@ -88,8 +91,9 @@ def _read(report: Report, source: Source, path: Path | None, header: HeaderReade
         data,
         scope.parameters,
         pred=resolve(scope, "PRED", code["PRED"]),
-        chain=read_chain(scope, records, code),
+        chain=_chain(scope, records, code, members),
         emission=read_emission(scope, code["EMISSION"]),
+        priors=read_priors(scope, code["PRIOR"], ()),
         derived=resolve(scope, "DERIVED", code["DERIVED"]),
         y=meaning if has_y else None,
         estimation=tuple(steps),
@@ -107,7 +111,7 @@ def _declarations(
     data: DataSpec,
     header: HeaderReader | None,
     sources: tuple[bool, ...],
-) -> tuple[Scope, dict[str, list[Line]]]:
+) -> tuple[Scope, dict[str, list[Line]], list[Member]]:
     """What code can refer to, and the code itself, parsed but not yet resolved."""
     columns = find_columns(report, data, header)
     states = read_states(report, records["STATES"])
@@ -119,19 +123,46 @@ def _declarations(
         tuple(matrix for family in matrices.values() for matrix in family.members),
     )
     abbreviations = read_abbreviations(report, records["ABBREVIATED"])
-    code = _code(report, records, abbreviations)
+    members = read_members(report, records["PERCEPTION"], states)
+    code = _code(report, records, abbreviations, members)
     claimed = [name for name, _ in data.renames]
     claimed += (matrix.stratum[0] for matrix in parameters.matrices if matrix.stratum)
-    names = Names(report, columns, states, code, claimed)
-    return Scope(report, columns, states, names, parameters, matrices, abbreviations, sources), code
+    all_states = [states, *(member.states for member in members.values())]
+    names = Names(report, columns, all_states, code, claimed)
+    scope = Scope(report, columns, states, names, parameters, matrices, abbreviations, sources)
+    return scope, code, list(members.values())
 
 
-def _code(report: Report, records: Records, abbreviations: Abbreviations) -> dict[str, list[Line]]:
+def _chain(
+    scope: Scope, records: Records, code: dict[str, list[Line]], members: list[Member]
+) -> Chain | None:
+    chain = read_chain(scope, records, code)
+    perceptions = tuple(
+        read_perception(
+            scope, member, code[f"PERCEPTION {member.name}"], code[f"EMISSION {member.name}"]
+        )
+        for member in members
+    )
+    return chain and replace(chain, perceptions=perceptions)
+
+
+def _code(
+    report: Report, records: Records, abbreviations: Abbreviations, members: dict[str, Member]
+) -> dict[str, list[Line]]:
+    """The lines of each kind of record. A member's are under keys such as "EMISSION CHILD"."""
+    statements, options = split_priors(records["PRIOR"])
+    for span in options:
+        report.unsupported(span, "$PRIOR NWPRI")
     spans = {
         "PRED": [record.body for record in records["PRED"]],
         "INITIAL": [record.split()[1] for record in records["INITIAL"]],
         "TRANSITION": [record.split()[1] for record in records["TRANSITION"]],
-        "EMISSION": list(emission_spans(report, records["EMISSION"])),
+        "EMISSION": share_emissions(report, records["EMISSION"], members),
+        "PRIOR": statements,
         "DERIVED": [record.body for record in records["DERIVED"]],
     }
-    return {name: read_lines(report, name, spans[name], abbreviations.rewrite) for name in spans}
+    for name, member in members.items():
+        spans |= {f"PERCEPTION {name}": member.code, f"EMISSION {name}": member.emission}
+    return {
+        key: read_lines(report, key.split()[0], spans[key], abbreviations.rewrite) for key in spans
+    }

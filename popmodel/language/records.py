@@ -11,7 +11,7 @@ from popmodel.model.diagnostics import Source, Span
 _SUPPORTED = (
     *("PROBLEM", "INPUT", "DATA", "ABBREVIATED", "PRED", "THETA", "OMEGA", "SIGMA"),
     *("ESTIMATION", "COVARIANCE", "SIMULATION", "TABLE"),
-    *("STATES", "PMATRIX", "INITIAL", "TRANSITION", "EMISSION", "DERIVED"),
+    *("STATES", "PMATRIX", "INITIAL", "TRANSITION", "PERCEPTION", "EMISSION", "DERIVED", "PRIOR"),
 )
 _UNUSED = ("SIZES", "SCATTERPLOT", "WARNINGS")
 # Each with the records whose work it may do, and whose gaps are then no mistake.
@@ -22,8 +22,6 @@ _UNSUPPORTED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("THETAI", "THETAR", "THI", "THR", "OLKJDF", "SLKJDF", "OVARF", "SVARF"), ()),
     **dict.fromkeys(("TTDF", "ETAS", "PHIS", "CHAIN", "ANNEAL", "LEVEL", "DESIGN", "RCOV"), ()),
     **dict.fromkeys(("RCOVI", "NONPARAMETRIC", "SUPER", "DEFAULT", "FORMAT"), ()),
-    "PRIOR": ("PRIOR",),
-    "PERCEPTION": ("EMISSION",),
     "MSFI": ("THETA", "OMEGA", "SIGMA"),
     "INCLUDE": _SUPPORTED,
 }

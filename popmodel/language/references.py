@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from popmodel.language.matrices import Family
+from popmodel.language.names import POPULATION
 from popmodel.language.operators import constant
 from popmodel.language.report import counted, mistake, suggestion
 from popmodel.language.scope import Numbering, Scope
@@ -28,9 +29,9 @@ _VALUES: dict[str, type[Theta | Eta | Eps]] = {"THETA": Theta, "ETA": Eta, "EPS"
 def parameter(scope: Scope, node: Node, resolve: Resolve) -> Expression:
     """`THETA(2)`, `ETA(CL)`, `THETA(B[STATE])`, `EPS(I)` or `ERR(1)`."""
     kind = _kind(scope, node)
-    if scope.record == "DERIVED" and kind != "THETA":
+    if scope.record in POPULATION and kind != "THETA":
         hint = "it holds population values: THETA, OMEGA, SIGMA and $PMATRIX"
-        raise mistake(node.span, f"$DERIVED cannot use {kind}", hint)
+        raise mistake(node.span, f"${scope.record} cannot use {kind}", hint)
     if len(node.parts) != 2:
         raise mistake(node.span, f"{kind} takes one index", f"write {kind}(1) or {kind}(LABEL)")
     index, numbers = _choice(scope, kind, node.parts[1], node.span, resolve)
@@ -182,15 +183,23 @@ def _no_label(numbering: Numbering, node: Node) -> InputError:
 def _split_stratum(
     scope: Scope, family: Family, arguments: list[Node], span: Span, resolve: Resolve
 ) -> tuple[list[Node], float | None]:
-    name, strata = family.members[0].name, family.strata
-    known = ", ".join(f"{column}={value:g}" for column, value in strata)
-    if not arguments or arguments[-1].kind != "named":
-        if strata and scope.record == "DERIVED":
-            raise mistake(span, f"{name} needs its stratum here", f"add one of {known}")
-        return arguments, None
-    key, given = arguments[-1].parts
+    if arguments and arguments[-1].kind == "named":
+        return arguments[:-1], named_stratum(scope, family, arguments[-1], resolve)
+    if family.strata and scope.record in POPULATION:
+        message = f"{family.members[0].name} needs its stratum here"
+        raise mistake(span, message, f"add one of {_strata(family)}")
+    return arguments, None
+
+
+def named_stratum(scope: Scope, family: Family, node: Node, resolve: Resolve) -> float | None:
+    """The value in `ARM=1`."""
+    key, given = node.parts
     value = constant(resolve(scope, given))
-    if (scope.columns.names.get(key.text, key.text), value) not in strata:
-        at = arguments[-1].span
-        raise mistake(at, f"{name} has no stratum {at.text}", f"it has {known or 'no strata'}")
-    return arguments[:-1], value
+    if (scope.columns.names.get(key.text, key.text), value) not in family.strata:
+        message = f"{family.members[0].name} has no stratum {node.span.text}"
+        raise mistake(node.span, message, f"it has {_strata(family) or 'no strata'}")
+    return value
+
+
+def _strata(family: Family) -> str:
+    return ", ".join(f"{column}={value:g}" for column, value in family.strata)

@@ -35,7 +35,7 @@ class Numbering:
 class Scope:
     report: Report
     columns: Columns
-    states: States
+    perceived: States  # Where a move leads: to the hidden states, or to a member's.
     names: Names
     parameters: Parameters
     matrices: dict[str, Family]
@@ -45,6 +45,11 @@ class Scope:
     assigned: set[str] = field(default_factory=set)  # By the statements resolved so far.
     used_matrices: set[str] = field(default_factory=set)
     expanded: int = 0
+
+    @property
+    def states(self) -> States:
+        """The hidden states, or a member's while its `$EMISSION` is resolved."""
+        return self.names.states
 
     @cached_property
     def numberings(self) -> dict[str, Numbering]:

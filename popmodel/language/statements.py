@@ -25,11 +25,12 @@ from popmodel.model.statements import (
     walk,
 )
 
-# The only record in which each of these can stand, and what messages call it.
+# The records in which each of these can stand, and what messages call it.
 _HOMES = {
-    "move": ("TRANSITION", "a move"),
-    "observe": ("EMISSION", "a distribution"),
-    "subroutine": ("PRED", "CALL"),
+    "move": (("TRANSITION", "PERCEPTION"), "a move"),
+    "observe": (("EMISSION",), "a distribution"),
+    "subroutine": (("PRED",), "CALL"),
+    "order": (("PRIOR",), "ORDER"),
 }
 _FOREIGN = {'"': "verbatim Fortran", "(": "a pseudo-statement"}
 _NOT_IN_LOOPS = {
@@ -74,9 +75,11 @@ def _compound(scope: Scope, line: Line) -> Block:
 
 def _simple(scope: Scope, line: Line) -> Block:
     node, report = line.node, scope.report
-    home, what = _HOMES.get(node.kind, (scope.record, ""))
-    if home != scope.record:
-        raise mistake(node.span, f"{what} cannot stand in ${scope.record}", f"put it in ${home}")
+    homes, what = _HOMES.get(node.kind, ((scope.record,), ""))
+    if scope.record not in homes:
+        raise mistake(
+            node.span, f"{what} cannot stand in ${scope.record}", f"put it in ${homes[0]}"
+        )
     if node.kind == "OUTPUT":
         report.note_unused(f"${scope.record} {_first_word(node)}")
         return ()
@@ -128,8 +131,9 @@ def _assignment(scope: Scope, line: Line) -> Assign | Start:
 
 def _move(scope: Scope, node: Node) -> Move:
     value = number(scope, node.parts[2])
-    source, target = map(scope.states.number, node.parts[:2])
-    if source == target and scope.states.known:
+    states, perceived = scope.states, scope.perceived
+    source, target = states.number(node.parts[0]), perceived.number(node.parts[1])
+    if states.names[source - 1] == perceived.names[target - 1] and states.known and perceived.known:
         hint = "staying takes the probability that the moves leave"
         raise mistake(node.span, "a move must lead to another state", hint)
     return Move(source, target, value, span=node.span)

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 
 from popmodel.language import limits
-from popmodel.language.options import is_name, read_phrases
+from popmodel.language.options import Phrase, is_name, read_phrases
 from popmodel.language.records import Record
 from popmodel.language.report import Report, mistake, suggestion
 from popmodel.language.syntax import Node, is_number, whole
+from popmodel.model.diagnostics import Span
 
-_USAGE = "write $STATES 3, or names: $STATES WELL ILL"
+_USAGES = {
+    "STATES": "write $STATES 3, or names: $STATES WELL ILL",
+    "PERCEPTION": "write STATES=3, or names: STATES=(WELL, ILL)",
+}
 
 
 @dataclass(frozen=True)
@@ -35,26 +39,31 @@ class States:
 
 
 def read_states(report: Report, records: list[Record]) -> States:
+    if not records:
+        return States(known=report.intact("STATES"))
     phrases = read_phrases(report, "STATES", (record.body for record in records))
+    return listed_states(report, "STATES", phrases, records[0].span)
+
+
+def listed_states(report: Report, record: str, phrases: list[Phrase], span: Span) -> States:
+    """A list of names, or the number of states."""
     names: list[str] = []
+    usage = _USAGES[record]
     for phrase in phrases[: limits.STATES + 1]:
-        with report.recover("STATES"):
+        with report.recover(record):
             word = phrase.key.text
             if len(phrases) == 1 and phrase.value is None and is_number(word):
                 names += map(str, range(1, whole(phrase.key, 1, limits.STATES) + 1))
             elif phrase.value or not is_name(word):
-                raise mistake(phrase.span, f"{phrase.span.text} cannot name a state", _USAGE)
+                raise mistake(phrase.span, f"{phrase.span.text} cannot name a state", usage)
             elif word in names:
                 raise mistake(phrase.span, f"two states are called {word}", "rename one")
             elif len(names) == limits.STATES:
-                raise mistake(
-                    phrase.span,
-                    f"$STATES is over the limit of {limits.STATES} states",
-                    "merge some of them",
-                )
+                message = f"${record} is over the limit of {limits.STATES} states"
+                raise mistake(phrase.span, message, "merge some of them")
             else:
                 names.append(word)
-    if records and not phrases and report.intact("STATES"):
-        report.damage("STATES")
-        report.error(records[0].span, "$STATES names no states", _USAGE)
-    return States(tuple(names) or ("1",), report.intact("STATES"))
+    if not phrases and report.intact(record):
+        report.damage(record)
+        report.error(span, f"${record} names no states", usage)
+    return States(tuple(names) or ("1",), report.intact(record))

@@ -74,6 +74,11 @@ def descendants(node: Node) -> Iterator[Node]:
         pending += reversed(node.parts)
 
 
+def elements(node: Node) -> tuple[Node, ...]:
+    """The parts of a list in brackets, or else the node alone."""
+    return node.parts if node.kind == "group" else (node,)
+
+
 def unquoted(node: Node) -> str:
     """A word or a quoted string, in the letter case in which it was written."""
     return node.span.text[1:-1] if node.kind == "STRING" else node.span.text

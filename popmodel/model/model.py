@@ -86,6 +86,7 @@ class Estimation(Located):
     chains: int | None = None  # CHAINS
     thin: int | None = None  # THIN
     posthoc: bool = False  # POSTHOC: FO also finds each subject's ETAs.
+    prior: bool = True  # False under NOPRIOR=1: this step leaves the stated priors out.
 
 
 @dataclass(frozen=True, slots=True)

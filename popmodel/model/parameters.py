@@ -116,6 +116,11 @@ class Parameters:
             yield matrix, places[:count].reshape(np.shape(matrix.rows))
             places = places[count:]
 
+    def matrix_number(self, name: str, stratum: float | None) -> int:
+        """Where in `matrices` the `$PMATRIX` of this name and stratum is."""
+        keys = [(matrix.name, matrix.stratum and matrix.stratum[1]) for matrix in self.matrices]
+        return keys.index((name, stratum))
+
     def with_values(self, values: Floats) -> "Parameters":
         """The same parameters at other values."""
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from popmodel.compiler.exponential import adjoints
 from popmodel.compiler.graph import (
     REDUCTIONS,
     ROWS,
@@ -61,6 +62,12 @@ def gradient(root: Node, leaves: Sequence[Node], vital: Iterable[Node] = ()) -> 
 
     def spread(group: Iterable[Node], into: defaultdict[Node, list[Node]]) -> None:
         for node in sorted(group, key=lambda node: -node.number):
+            if node.op == "expm":
+                items = (graph.node("item", node, data=k) for k in range(len(node.args)))
+                slopes = adjoints(node, [graph.sum(into[item]) for item in items])
+                for x, slope in zip(node.args, slopes, strict=True):
+                    into[x].append(slope)
+                continue
             adjoint = graph.sum(into[node])
             for k, x in enumerate(() if node.op in REDUCTIONS else _inputs(node)):
                 if x in active:
@@ -92,7 +99,10 @@ def _propagating(node: Node) -> Iterable[Node]:
 
 
 def _inputs(node: Node) -> tuple[Node, ...]:
-    return node.args[0].args if node.op == "item" else node.args
+    """What a node is differentiated in. The items of an `expm` are differentiated together."""
+    if node.op == "item":
+        return node.args[0].args if node.args[0].op == "loop" else ()
+    return node.args
 
 
 def _chain(node: Node, k: int, rate: Node, strict: bool) -> Operand:

@@ -7,6 +7,7 @@ from numba.core import cgutils
 
 from popmodel.compiler.graph import COMPARISONS, Node
 from popmodel.compiler.loops import Loop
+from popmodel.compiler.squaring import emit_exponential
 from popmodel.runtime.special import SPECIAL, symbol
 from popmodel.runtime.vector import INDEX, Lanes, Value
 
@@ -49,6 +50,8 @@ def instruction(lanes: Lanes, node: Node, args: Sequence[Value]) -> Value:
             return y
         case "loop":
             return _loop(lanes, node.data, args)
+        case "expm":
+            return emit_exponential(lanes, node.data, args)
         case "item":
             return x[node.data]
     if op in COMPARISONS:

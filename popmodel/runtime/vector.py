@@ -33,8 +33,7 @@ class Lanes:
             return ir.Constant(self.type, float(x) if self.width == 1 else [float(x)] * self.width)
         if x.type == self.type:
             return x
-        first = self.builder.insert_element(self.value(0.0), x, INDEX(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(INDEX, self.width)(None))
+        return self.first(self.builder.insert_element(self.value(0.0), x, INDEX(0)))
 
     def add(self, a: Value, b: Value) -> Value:
         return self.builder.fadd(self.value(a), self.value(b), flags=self._flags)
@@ -68,6 +67,17 @@ class Lanes:
             return x
         name = f"llvm.vector.reduce.fadd.v{self.width}f64"
         return self._call(name, DOUBLE, [DOUBLE(0), x], fastmath=("reassoc",))
+
+    def largest(self, x: Value) -> Value:
+        if self.width == 1:
+            return x
+        return self._call(f"llvm.vector.reduce.fmax.v{self.width}f64", DOUBLE, [x])
+
+    def first(self, x: Value) -> Value:
+        """The first lane's value, in every lane."""
+        if self.width == 1:
+            return x
+        return self.builder.shuffle_vector(x, x, ir.VectorType(INDEX, self.width)(None))
 
     def builtin(self, name: str, *arguments: Value) -> Value:
         suffix = "f64" if self.width == 1 else f"v{self.width}f64"

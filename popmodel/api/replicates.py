@@ -59,18 +59,21 @@ class Replicates:
             return self.simulator.tabulate(expressions, self.values, seed, number)
 
         # As under NONMEM's ONLYSIMULATION, nothing is fitted and WRES is 0.
-        computed = dict.fromkeys(("WRES", "OBJI"), np.zeros(self.design.records))
+        dataset = self.draw(number).dataset
+        computed = dict.fromkeys(("WRES", "OBJI"), np.zeros(dataset.records))
         if computed_items(self.model) & {"PRED", "RES"}:
-            engine = Engine(self.model, self.draw(number).dataset, self.threads)
+            engine = Engine(self.model, dataset, self.threads)
             computed |= predictions(engine, self.values, weighted=False)
-        return filled_tables(self.model, self.design, tabulate, computed)
+        return filled_tables(self.model, dataset, tabulate, computed)
 
     def _truth(self, drawn: Simulated, number: int) -> Iterator[tuple[str, np.ndarray]]:
-        yield "REP", np.full(self.design.records, number)
-        etas = drawn.etas[self.design.subject_of].T
+        yield "REP", np.full(drawn.dataset.records, number)
+        etas = drawn.etas[drawn.dataset.subject_of].T
         yield from zip(self.model.parameters.eta_names, etas, strict=True)
         if self.model.chain:
             yield "TRUE_STATE", drawn.states
+        names = (f"TRUE_{member.name}" for member in self.model.perceptions)
+        yield from zip(names, drawn.members, strict=True)
 
     def _columns_in_use(self) -> set[str]:
         """Replacing one of these would change what the model reads from the result."""

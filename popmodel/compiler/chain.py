@@ -26,6 +26,8 @@ class Dynamics:
     visits: Node  # The row is the first of a visit.
     pattern: Pattern
     never_zero: Callable[[Node], bool]
+    passage: Sequence[Sequence[Node]]  # As `matrix`, but with probabilities for exact entries too.
+    rates: Sequence[Sequence[Node]] | None  # The generator, in continuous time.
 
 
 class Weight(NamedTuple):
@@ -53,11 +55,11 @@ def log_likelihood(dynamics: Dynamics, emissions: Sequence[Node]) -> tuple[Node,
         first = begun(Weight(one, zero))
     else:
         first = [Weight(one, graph.lift(_DEAD if state else 0)) for state in range(len(before))]
-        now = _either(dynamics.begins, begun(_rescaled([_sum(before)])[0]), now)
+        now = _either(dynamics.begins, begun(_rescaled([total_weight(before)])[0]), now)
     after = [Weight(w.mantissa, w.offset + e) for w, e in zip(now, emissions, strict=True)]
     for carries, start, following in zip(before, first, after, strict=True):
         graph.carries.update(zip(carries, map(Carry, start, following), strict=True))
-    whole = _sum([Weight(*(carry.apply("final") for carry in w)) for w in before])
+    whole = total_weight([Weight(*(carry.apply("final") for carry in w)) for w in before])
     total = whole.mantissa.log() + whole.offset
     return (total < _DEAD / 2).where(-math.inf, total), [total, *(x for w in after for x in w)]
 
@@ -114,19 +116,21 @@ def _since_last_visit(dynamics: Dynamics) -> list[list[Node]]:
     return rows
 
 
-def sample_path(dynamics: Dynamics, uniform: Node) -> Node:
-    """The state on each row, from one."""
+def sample_path(dynamics: Dynamics, uniform: Node, given: Node) -> tuple[Node, Node]:
+    """The state on the row before and on each row, from one. It is `given` where that is not 0."""
     before = uniform.graph.fresh("carry")
-    moved = f.pick(before, [f.choose(uniform, row) for row in dynamics.matrix])
+    moved = f.pick(before, [f.choose(uniform, row) for row in dynamics.passage])
     begun = f.choose(uniform, dynamics.initial)
     state = dynamics.begins.where(begun, dynamics.moves.where(moved, before))
+    state = given.where(given, state)
     uniform.graph.carries[before] = Carry(uniform.graph.lift(math.nan), state)
-    return state
+    return before, state
 
 
 def stationary(matrix: Sequence[Sequence[Node]]) -> list[Node]:
     """By state reduction (Grassmann, Taksar and Heyman 1985), which never subtracts.
 
+    Only the elements off the diagonal count, so a generator will do as well as probabilities.
     The result is NaN if there is no single stationary distribution.
     """
     graph, p = matrix[0][0].graph, [list(row) for row in matrix]
@@ -203,7 +207,7 @@ def _shares(offsets: Sequence[Node], floor: bool) -> tuple[Node, list[Node]]:
     return top, [x.apply("known_exp", share) for x, share in zip(offsets, shares, strict=True)]
 
 
-def _sum(weights: Sequence[Weight]) -> Weight:
+def total_weight(weights: Sequence[Weight]) -> Weight:
     top, shares = _shares([weight.offset for weight in weights], floor=True)
     return Weight(top.graph.sum(w.mantissa * s for w, s in zip(weights, shares, strict=True)), top)
 

@@ -1,6 +1,6 @@
 """A model compiled for its data: all that the estimators and the results know of either."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -94,14 +94,32 @@ class Engine:
         return Predictions(table[:, 0] != 0, table[:, 1], table[:, 2], table[:, 3:])
 
     def viterbi(self, values: Floats, etas: Floats) -> Ints:
-        """The state on each row of the timeline."""
-        return self._table(self.programs.viterbi, values, etas)[:, 0].astype(np.int64)
+        """On each row of the timeline: the chain's state, then each member's."""
+        return self._table(self.programs.viterbi, values, etas).astype(np.int64)
+
+    @property
+    def derives(self) -> bool:
+        """Whether `derived` gives anything."""
+        return bool(self.model.derived) or self.programs.has_summaries
 
     def derived(self, values: Floats) -> dict[str, float]:
-        machine, names = self.programs.derived
-        bound = machine.bind(self.inputs.column, np.arange(2), 1)
-        results = bound.run(values, np.zeros((1, 0, 1)))[0]
+        """A chain's summaries are for ETAs of zero, and every column at its median."""
+        bound, names = self._derived
+        results = bound.run(values, np.zeros((1, self.eta_count, 1)))[1]
         return dict(zip(names, results.ravel().tolist(), strict=True))
+
+    @cached_property
+    def _derived(self) -> tuple[Bound, list[str]]:
+        (machine, names), moves = self.programs.derived, self.inputs.timeline.moves
+
+        def median(name: Hashable) -> Floats:
+            column = self.inputs.column(name)[moves if moves.any() else ~moves].astype(float)
+            typical = np.quantile(column, [0.5], method="lower")
+            rounded = {"elapsed": [float(f"{typical[0]:.2g}")], "newind": [0.0]}
+            return np.array(rounded.get(str(name), typical))
+
+        interval = f"{median('elapsed')[0]:g}" if self.programs.has_summaries else ""
+        return machine.bind(median, np.arange(2), 1), [name.format(interval) for name in names]
 
     def log_likelihoods(self, values: Floats, etas: Floats) -> Floats:
         return self.value.run(values, self._lanes(etas))[0][:, 0, 0]

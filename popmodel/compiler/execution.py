@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from popmodel.compiler.distributions import Demand, Law, Noise
-from popmodel.compiler.graph import Node
+from popmodel.compiler.graph import Node, Operand
 from popmodel.compiler.laws import law_of
 from popmodel.compiler.loops import loop
 from popmodel.compiler.scope import Check, Scope, first_failure
@@ -26,6 +26,7 @@ class Sighting(NamedTuple):
     """A `~` statement in one state. `seen` says of each target whether this row observes it."""
 
     statement: s.Observe
+    member: int  # Whose state it is: 0 for the chain's own, or a perceiving member's number.
     state: int
     law: Law
     seen: Sequence[Node]
@@ -34,9 +35,21 @@ class Sighting(NamedTuple):
 class Execution:
     def __init__(self, scope: Scope, code: s.Block) -> None:
         self.scope, self.graph = scope, scope.graph
-        self.written: list[Written] = []
+        self.member = 0
+        self._written: list[Written] = []
+        self._needed = self.graph.lift(1)
         self.sightings: list[Sighting] = []
         self._zeroed = _conditional_random_variables(code)
+
+    def written(self, block: s.Block, needed: Operand = 1.0) -> list[Written]:
+        """Runs a block, and gives its starts and moves, whose values matter where `needed`."""
+        scope = self.scope
+        # Assignments in the block run on every row, wherever its moves matter.
+        self._written, self._needed, outer = [], scope.guard & needed, scope.guard
+        scope.guard = self.graph.lift(1)
+        self.run(block)
+        scope.guard = outer
+        return self._written
 
     def run(self, block: s.Block) -> None:
         scope = self.scope
@@ -118,8 +131,8 @@ class Execution:
     def _write(self, statement: s.Start | s.Move, value: e.Expression) -> None:
         scope = self.scope
         reached = scope.guard
-        with scope.only(scope.columns["begins" if isinstance(statement, s.Start) else "moves"]):
-            self.written.append(Written(statement, reached, scope.lower(value)))
+        with scope.only(self._needed):
+            self._written.append(Written(statement, reached, scope.lower(value)))
 
     def _observe(self, statement: s.Observe) -> None:
         scope, seen = self.scope, []
@@ -132,7 +145,7 @@ class Execution:
             law = law_of(statement.distribution, scope)
             for demand in law.demands():
                 scope.demand(demand, statement.distribution.span)
-        self.sightings.append(Sighting(statement, scope.state, law, seen))
+        self.sightings.append(Sighting(statement, self.member, scope.state, law, seen))
 
 
 def any_of(conditions: Sequence[Node]) -> Node:

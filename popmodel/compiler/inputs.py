@@ -8,8 +8,9 @@ import numpy as np
 
 from popmodel.compiler.graph import Graph, Node
 from popmodel.data.dataset import Dataset
-from popmodel.data.timeline import timeline
-from popmodel.model.arrays import Floats
+from popmodel.data.selection import selected
+from popmodel.data.timeline import Timeline, timeline
+from popmodel.model.arrays import Bools, Floats, Ints
 from popmodel.model.model import Model
 
 # Above this many rows in one subject, a full vector of draws would need too much memory.
@@ -34,10 +35,11 @@ class Shape:
     long: bool
 
     def nodes(self, graph: Graph) -> dict[str, Node]:
-        return {
+        nodes = {
             name: graph.node(kind, data=name) if isinstance(kind, str) else graph.lift(kind)
             for name, kind in self.kinds
         }
+        return {"closes": nodes["visits"], **nodes}
 
 
 class Inputs:
@@ -61,15 +63,21 @@ class Inputs:
             "begins": rows.begins,
             "moves": rows.moves,
             "visits": rows.visits,
+            "closes": _closes(model, dataset, rows),
             "first state": rows.first_state,
             **{f"known {name}": ~np.isnan(values) for name, values in data.items()},
         }
         data["newind"] = np.where(passed, 2.0, newind[rows.record])
+        if model.chain and model.chain.transition.form == "RATES":
+            data |= {"elapsed": _elapsed(rows), "until": rows.until}
+            flags["arrives"] = _arrives(model, dataset, rows)
         self._columns: dict[str, Floats] = {**data, **flags}
         kinds = {name: self._kind(values) for name, values in self._columns.items()}
         for name, values in flags.items():
             if (values == values[0]).all():
                 kinds[name] = float(values[0])
+        if np.array_equal(flags["closes"], rows.visits):
+            del kinds["closes"]
         opening = rows.begins[self.starts[:-1]]
         restarts = bool(rows.begins.sum() > opening.sum())
         pattern = Pattern(
@@ -88,3 +96,35 @@ class Inputs:
         changes = values[1:] != values[:-1]
         changes[self.starts[1:-1] - 1] = False
         return "column" if changes.any() else "covariate"
+
+
+def _visit_rows(model: Model, dataset: Dataset, rows: Timeline) -> tuple[Ints, Ints]:
+    """The rows that belong to visits, and the visit of each, from zero."""
+    targets = (target for statement in model.observations for target in statement.targets)
+    inside = np.flatnonzero(rows.real & selected(targets, dataset)[rows.record])
+    return inside, np.cumsum(rows.visits)[inside] - 1
+
+
+def _closes(model: Model, dataset: Dataset, rows: Timeline) -> Bools:
+    """The last row of each visit."""
+    inside, visits = _visit_rows(model, dataset, rows)
+    closes = np.zeros_like(rows.visits)
+    closes[inside[np.diff(visits, append=-1) != 0]] = True
+    return closes
+
+
+def _elapsed(rows: Timeline) -> Floats:
+    """A row that does not move repeats its subject's longest interval. A subject whose intervals
+    are all alike then has a constant, and needs only one matrix exponential."""
+    longest = np.maximum.reduceat(rows.elapsed, rows.starts[:-1])
+    return np.where(rows.moves, rows.elapsed, np.repeat(longest, np.diff(rows.starts)))
+
+
+def _arrives(model: Model, dataset: Dataset, rows: Timeline) -> Bools:
+    """The moves that end at a visit with something observed."""
+    targets = [target for statement in model.observations for target in statement.targets]
+    known = (selected([x], dataset) & ~np.isnan(dataset.columns[x.column.name]) for x in targets)
+    inside, visits = _visit_rows(model, dataset, rows)
+    seen = np.bincount(visits, np.any(list(known), axis=0)[rows.record[inside]]) > 0
+    times = np.append(np.where(seen, rows.time[rows.visits], np.nan), np.nan)
+    return rows.moves & (rows.until == times[np.cumsum(rows.visits) - rows.visits])

@@ -37,7 +37,7 @@ def law_of(distribution: Distribution, scope: Scope) -> d.Law:
     if distribution.name == "NONE":
         arguments["VALUE"] = [lift(-math.inf)]
     if distribution.name == "EXACT":
-        arguments["STATES"] = [lift(k == scope.state) for k in range(1, scope.world.states + 1)]
+        arguments["STATES"] = [lift(k == scope.state) for k in range(1, scope.states + 1)]
         arguments["CODES"] = [lift(code) for code, _ in distribution.codes]
         arguments["COVERS"] = [lift(scope.state in states) for _, states in distribution.codes]
     return LAWS[distribution.name](scope.graph, arguments)

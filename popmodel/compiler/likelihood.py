@@ -8,12 +8,14 @@ from functools import cached_property
 from popmodel.compiler import chain
 from popmodel.compiler import functions as f
 from popmodel.compiler.distributions import Demand, finite, normal_log_pdf, positive
-from popmodel.compiler.execution import any_of
+from popmodel.compiler.execution import Sighting, any_of
 from popmodel.compiler.graph import ROWS, Node, ancestors, dependents
 from popmodel.compiler.inputs import Shape
-from popmodel.compiler.record import Outcome, Record, observed_columns
+from popmodel.compiler.perception import Member, over_visit
+from popmodel.compiler.record import Outcome, Record, emission_blocks, observed_columns
 from popmodel.compiler.scope import World
 from popmodel.model.model import Model
+from popmodel.model.statements import Block, Observed, walk
 
 
 class Likelihood:
@@ -25,10 +27,27 @@ class Likelihood:
         self.record = Record(model, self.world, eps)
         self.variance = self.record.residual_variance() if model.y else graph.lift(0)
         self.normal = graph.lift(0)  # Whether the row is an observation of a normal Y.
-        self.emissions = [self._emission(state) for state in range(1, self.world.states + 1)]
+        self.own, *perceived = (
+            [self._emission(member, block, state, names) for state in range(1, len(names) + 1)]
+            for member, (block, names) in enumerate(emission_blocks(model))
+        )
+        opens, closes = self.world.columns["visits"], self.world.columns["closes"]
+        self.members = [
+            Member(matrix, [over_visit(emission, opens, closes) for emission in emissions])
+            for matrix, emissions in zip(self.record.perceptions, perceived, strict=True)
+        ]
+        self.emissions = self.with_members(self.own, self.members)
         self.record.close()
         self.checks = self.record.scope.checks
         self.density, self.vital = self.summed(self.emissions)
+
+    def with_members(self, own: Sequence[Node], members: Sequence[Member]) -> list[Node]:
+        """Each hidden state's log emission, with the members' perceived states summed out."""
+        closes, mixtures = self.world.columns["closes"], [x.log_mixtures() for x in members]
+        return [
+            emission + closes.where(self.graph.sum(terms), 0)
+            for emission, *terms in zip(own, *mixtures, strict=True)
+        ]
 
     def summed(self, emissions: Sequence[Node]) -> tuple[Node, list[Node]]:
         """The log-likelihood with these log emissions, and nodes whose NaN would spoil it."""
@@ -55,38 +74,44 @@ class Likelihood:
         jumps = [x for x in self.record.scope.jumps if x in used or x.op == "item"]
         return not dependents(jumps, self.etas)
 
-    def _emission(self, state: int) -> Node:
+    def _emission(self, member: int, block: Block, state: int, states: Sequence[str]) -> Node:
         scope, columns, terms = self.record.scope, self.world.columns, []
         reached = {name: self.graph.lift(0) for name in observed_columns(self.model)}
-        for statement, _, law, seen in (x for x in self.record.sightings if x.state == state):
-            names = [target.column.name for target in statement.targets]
-            values = [columns[name] for name in names]
-            terms.append(any_of(seen).where(law.log_density(values, seen), 0))
-            with scope.only(any_of(seen)):
-                for demand in law.support(values):
-                    complaint = demand.complaint.replace("the observation", names[0])
-                    scope.demand(demand._replace(complaint=complaint), statement.span)
-            for name, here in zip(names, seen, strict=True):
-                twice = f"{name} is {{}}, and a second statement observes it"
-                with scope.only(here):
-                    scope.demand(Demand(~reached[name], columns[name], twice), statement.span)
-                reached[name] |= here
+        for sighting in (x for x in self.record.sightings if x.member != member):
+            for target, here in zip(sighting.statement.targets, sighting.seen, strict=True):
+                reached[target.column.name] |= here
+        for sighting in self.record.sightings:
+            if (sighting.member, sighting.state) == (member, state):
+                terms.append(self._sighted(sighting, reached))
+        targets = {x.column.name: x for x in reversed(list(walk(block))) if isinstance(x, Observed)}
         for name, here in reached.items():
             known = columns.get(f"known {name}", self.graph.lift(1))
             with scope.only(columns["observable"] & known & ~here):
                 if name == "DV" and self.record.outcome:
-                    terms.append(scope.guard.where(self._outcome(self.record.outcome), 0))
-                else:
-                    self._unobserved(name, state)
+                    if member == 0:
+                        terms.append(scope.guard.where(self._outcome(self.record.outcome), 0))
+                elif name in targets:
+                    where = f" in state {states[state - 1]}" * bool(self.model.chain)
+                    complaint = f"{name} is {{}}, and no statement observes it{where}"
+                    demand = Demand(self.graph.lift(0), columns[name], complaint)
+                    scope.demand(demand, targets[name].span)
         return self.graph.sum(terms)
 
-    def _unobserved(self, name: str, state: int) -> None:
-        targets = (target for x in self.model.observations for target in x.targets)
-        span = next(target.span for target in targets if target.column.name == name)
-        where = f" in state {self.model.chain.states[state - 1]}" if self.model.chain else ""
-        complaint = f"{name} is {{}}, and no statement observes it{where}"
-        demand = Demand(self.graph.lift(0), self.world.columns[name], complaint)
-        self.record.scope.demand(demand, span)
+    def _sighted(self, sighting: Sighting, reached: dict[str, Node]) -> Node:
+        """A statement's log density. Notes in `reached` where it observes each of its columns."""
+        scope, law, seen, span = self.record.scope, sighting.law, sighting.seen, sighting.statement.span
+        names = [target.column.name for target in sighting.statement.targets]
+        values = [self.world.columns[name] for name in names]
+        with scope.only(any_of(seen)):
+            for demand in law.support(values):
+                complaint = demand.complaint.replace("the observation", names[0])
+                scope.demand(demand._replace(complaint=complaint), span)
+        for name, value, here in zip(names, values, seen, strict=True):
+            twice = f"{name} is {{}}, and a second statement observes it"
+            with scope.only(here):
+                scope.demand(Demand(~reached[name], value, twice), span)
+            reached[name] |= here
+        return any_of(seen).where(law.log_density(values, seen), 0)
 
     def _outcome(self, outcome: Outcome) -> Node:
         scope, (y, flag, span) = self.record.scope, outcome

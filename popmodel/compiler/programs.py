@@ -14,6 +14,7 @@ from popmodel.compiler.likelihood import Likelihood
 from popmodel.compiler.machine import Machine
 from popmodel.compiler.schedule import Program
 from popmodel.compiler.scope import Scope, first_failure
+from popmodel.compiler.summaries import summaries
 from popmodel.model.expressions import Expression
 from popmodel.model.model import Model
 from popmodel.runtime.cache import loading
@@ -52,24 +53,28 @@ class Programs:
 
     @cached_property
     def smoothing(self) -> Machine:
-        """Each state's probability on each row, times a weight that follows the ETAs.
+        """Each state's probability on each row, times a weight that follows the ETAs: first the
+        chain's states, then each member's.
 
         That probability is the log-likelihood's slope in the state's log emission on the row.
         """
-        markers, emissions = self._marked_emissions()
-        density, vital = self.likelihood.summed(emissions)
-        weight = self.graph.node("eta", data=len(self.likelihood.etas))
+        likelihood, markers = self.likelihood, list[Node]()
+        own = self._marked(likelihood.own, markers)
+        members = [x._replace(emissions=self._marked(x.emissions, markers)) for x in likelihood.members]
+        density, vital = likelihood.summed(likelihood.with_members(own, members))
+        weight = self.graph.node("eta", data=len(likelihood.etas))
         table = [weight.apply("gate", slope) for slope in gradient(density, markers, vital)]
         return self._machine([], table, self.width)
 
     @cached_property
     def viterbi(self) -> Machine:
-        """The state on each row."""
-        markers, emissions = self._marked_emissions()
-        assert self.likelihood.record.dynamics
-        best, _ = chain.likeliest_path(self.likelihood.record.dynamics, emissions)
-        on_path = gradient(best, markers)
-        return self._machine([], [self.graph.sum(k * x for k, x in enumerate(on_path, 1))])
+        """The state on each row, and each member's likeliest given that."""
+        likelihood, markers = self.likelihood, list[Node]()
+        assert likelihood.record.dynamics
+        emissions = self._marked(likelihood.emissions, markers)
+        best, _ = chain.likeliest_path(likelihood.record.dynamics, emissions)
+        state = self.graph.sum(k * x for k, x in enumerate(gradient(best, markers), 1))
+        return self._machine([], [state, *(x.likeliest(state) for x in likelihood.members)])
 
     @cached_property
     def diagnosis(self) -> Machine:
@@ -99,10 +104,20 @@ class Programs:
 
     @cached_property
     def derived(self) -> tuple[Machine, list[str]]:
-        """The `$DERIVED` quantities, and their names."""
-        scope = Scope(self.world, [])
+        """The `$DERIVED` quantities and those of a continuous-time chain, and their names."""
+        scope, dynamics = Scope(self.world, []), self.likelihood.record.dynamics
         Execution(scope, self.model.derived).run(self.model.derived)
-        return self._machine(list(scope.values.values()), []), [x.name for x in scope.values]
+        named = {name.name: node for name, node in scope.values.items()}
+        if self.model.chain and dynamics and self.has_summaries:
+            assert dynamics.rates
+            named |= summaries(self.model.chain.states, dynamics.rates, scope.columns["elapsed"])
+        return self._machine([], list(named.values())), list(named)
+
+    @property
+    def has_summaries(self) -> bool:
+        """Only rates that stay the same through an interval have sojourn times."""
+        record = self.likelihood.record
+        return bool(record.dynamics and record.dynamics.rates and record.integrated is None)
 
     def table(self, expressions: Sequence[Expression]) -> Machine:
         record = self.likelihood.record
@@ -110,10 +125,11 @@ class Programs:
         record.close()
         return self._machine([], nodes)
 
-    def _marked_emissions(self) -> tuple[list[Node], list[Node]]:
-        """Columns of zeros, one added to each state's log emission, to take slopes in."""
-        markers = [self.graph.node("column", data=("marker", k)) for k in range(self.world.states)]
-        return markers, [a + b for a, b in zip(self.likelihood.emissions, markers, strict=True)]
+    def _marked(self, emissions: Sequence[Node], markers: list[Node]) -> list[Node]:
+        """Adds a column of zeros to each log emission, to take slopes in, and to `markers`."""
+        new = [self.graph.node("column", data=("marker", len(markers) + k)) for k in range(len(emissions))]
+        markers += new
+        return [emission + marker for emission, marker in zip(emissions, new, strict=True)]
 
     def _free_parameters(self, roots: Sequence[Node]) -> list[int]:
         entries = self.model.parameters.entries

@@ -86,7 +86,7 @@ class Scope:
         self.world, self.graph, self.eps = world, world.graph, eps
         self.values: dict[e.Variable | e.Column, Node] = {}  # What this record has assigned.
         self.columns = {**world.columns, **drawn}
-        self.state = 1
+        self.state = self.states = 1  # The one that `$EMISSION` is run for, and their number.
         self.guard = self.graph.lift(1)
         self.checks: list[Check] = []
         self.jumps: list[Node] = []  # The likelihood may jump where one of these changes.

@@ -1,72 +1,94 @@
-"""Simulation: the same code and distributions as the likelihood, fed with random numbers."""
+"""Simulated data sets, on the design of a real one."""
 
-import itertools
-import math
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from popmodel.compiler.chain import sample_path
 from popmodel.compiler.complaints import complain
-from popmodel.compiler.distributions import Demand, Noise
+from popmodel.compiler.drawing import Drawing, obstacles
+from popmodel.compiler.entries import Entries
 from popmodel.compiler.graph import Node
 from popmodel.compiler.inputs import Inputs
 from popmodel.compiler.machine import Machine
-from popmodel.compiler.multivariate import correlate
-from popmodel.compiler.record import Record
 from popmodel.compiler.schedule import Program
-from popmodel.compiler.scope import World, first_failure
+from popmodel.compiler.scope import first_failure
 from popmodel.data.dataset import Dataset
 from popmodel.data.selection import selected
 from popmodel.model.arrays import Floats
 from popmodel.model.diagnostics import Diagnostic, refuse
-from popmodel.model.expressions import Column, Expression
+from popmodel.model.expressions import Expression
 from popmodel.model.model import Model
 from popmodel.model.parameters import lower_factor
-from popmodel.model.statements import Assign, walk
 
 
 @dataclass(frozen=True)
 class Simulated:
-    dataset: Dataset
+    dataset: Dataset  # It has fewer records than the design where an exact entry ends a subject.
     etas: Floats  # (subjects, etas)
     states: Floats  # For each record, from 1; NaN where it is not part of a visit.
+    members: tuple[Floats, ...] = ()  # The same for each perceiving member.
+
+
+class _Replicate:
+    """One draw's random numbers, and the columns that it has changed."""
+
+    def __init__(
+        self, model: Model, inputs: Inputs, values: Floats, seed: np.random.SeedSequence, number: int
+    ) -> None:
+        self._inputs, self._values, self._seed, self._rows = inputs, values, seed, inputs.starts[-1]
+        self.columns: dict[Hashable, Floats] = {
+            "replicate": np.full(self._rows, float(number)),
+            "given state": np.zeros(self._rows),
+        }
+        factor = lower_factor(values[model.parameters.covariance_places("OMEGA")])
+        normals = self.stream("etas").standard_normal((len(inputs.starts) - 1, len(factor)))
+        self.etas = np.einsum("jk,ik->ij", factor, normals)
+
+    def stream(self, name: Hashable) -> np.random.Generator:
+        key = (*self._seed.spawn_key, zlib.crc32(repr(name).encode()))
+        return np.random.default_rng(np.random.SeedSequence(self._seed.entropy, spawn_key=key))
+
+    def column(self, name: Hashable) -> Floats:
+        if name not in self.columns:
+            match name:
+                case "uniform", *_:
+                    self.columns[name] = self.stream(name).uniform(2.0**-53, 1, self._rows)
+                case "normal", *_:
+                    self.columns[name] = self.stream(name).standard_normal(self._rows)
+                case _:
+                    self.columns[name] = self._inputs.column(name).astype(float)
+        return self.columns[name]
+
+    def run(self, machine: Machine) -> Floats:
+        bound = machine.bind(self.column, self._inputs.starts, 1)
+        return bound.run(self._values, self.etas[:, :, None])[1]
 
 
 class Simulator:
     def __init__(self, model: Model, dataset: Dataset) -> None:
-        refuse(_obstacles(model))
+        refuse(obstacles(model))
         self.model, self.dataset, self._inputs = model, dataset, Inputs(model, dataset)
-        self._world = world = World.of(model, self._inputs.shape)
-        self._graph = world.graph
-        world.noise = self._noise
-        world.columns = {
-            **world.columns,
-            "replicate": self._graph.node("covariate", data="replicate"),
-        }
-        # Code may read an observation that is itself simulated. Each pass makes one more of them
-        # known; one that is needed for its own draw stays NaN, which a check reports.
-        targets = [target for statement in model.observations for target in statement.targets]
-        names = {target.column.name for target in targets}
-        drawn = dict.fromkeys(names, self._graph.lift(math.nan))
-        for _ in range(len(names) + 1):
-            eps = correlate(world.covariance("SIGMA"), self._noise("eps"))
-            self._record = Record(model, world, eps, {name: drawn[name] for name in names})
-            state, drawn = self._draws()
-        self._record.close(drawn)
-        self._names, self._checks = list(drawn), self._record.scope.checks
-        failure = first_failure(self._graph, self._checks)
-        self._machine = self._compile([*failure, state, *drawn.values()])
+        shape = self._inputs.shape
+        if model.chain and model.chain.transition.exact:
+            # An entry changes the times, also where the design has one for each subject.
+            moved = (name for name, _ in shape.kinds if name in Entries.COLUMNS)
+            shape = replace(shape, kinds=tuple((dict(shape.kinds) | dict.fromkeys(moved, "column")).items()))
+        self._drawing = drawing = Drawing(model, shape)
+        failure = first_failure(drawing.graph, drawing.checks)
+        self._machine = self._compile([*failure, drawing.entry, *drawing.states, *drawing.columns.values()])
+        targets = (target for statement in model.observations for target in statement.targets)
         self._in_visit = selected(targets, dataset) & bool(model.chain)
 
     def draw(self, values: Floats, seed: np.random.SeedSequence, replicate: int = 1) -> Simulated:
-        etas, table = self._run(self._machine, values, seed, replicate)
-        refuse(self._mistakes(table[:, 0], table[:, 1]))
-        states, *columns = table[self._inputs.timeline.real, 2:].T
-        dataset = self.dataset.with_columns(dict(zip(self._names, columns, strict=True)))
-        return Simulated(dataset, etas, np.where(self._in_visit, states, np.nan))
+        drawn, entries, table = self._realise(values, seed, replicate)
+        count = len(self._drawing.states)
+        found = table[self._inputs.timeline.real, 3:].T
+        columns = dict(zip(self._drawing.columns, found[count:], strict=True))
+        state, *members = np.where(self._in_visit, found[:count], np.nan)[:, entries.kept]
+        dataset = entries.applied(self.dataset.with_columns(columns))
+        return Simulated(dataset, drawn.etas, state, tuple(members))
 
     def tabulate(
         self,
@@ -76,107 +98,29 @@ class Simulator:
         replicate: int = 1,
     ) -> Floats:
         """The expressions on each record of the draw that the same arguments give."""
-        drawn = dict(zip(self._names, self._machine.schedule.program.table[3:], strict=True))
-        nodes = [
-            drawn[x.name]
-            if isinstance(x, Column) and x.name in drawn
-            else self._record.scope.lower(x)
-            for x in expressions
-        ]
-        self._record.close(drawn)
-        return self._run(self._compile(nodes), values, seed, replicate)[1][
-            self._inputs.timeline.real
-        ]
+        drawn, entries, _ = self._realise(values, seed, replicate)
+        table = drawn.run(self._compile(self._drawing.lower(expressions)))
+        return table[self._inputs.timeline.real][entries.kept]
 
-    def _noise(self, purpose: str) -> Noise:
-        """Streams are named by their purpose, so an edit elsewhere in a model leaves them alone."""
-        numbers = itertools.count()
-
-        def column(kind: str) -> Node:
-            return self._graph.node("column", data=(kind, purpose, next(numbers)))
-
-        return Noise(lambda: column("uniform"), lambda: column("normal"))
-
-    def _draws(self) -> tuple[Node, dict[str, Node]]:
-        """The state, and the new value of each column that changes."""
-        record, graph, scope = self._record, self._graph, self._record.scope
-        state, columns = graph.lift(1), self._world.columns
-        if record.dynamics:
-            state = sample_path(record.dynamics, self._noise("state").uniform())
-        drawn = {name.name: x for name, x in scope.values.items() if isinstance(name, Column)}
-        for name in {x.column.name for s in self.model.observations for x in s.targets} - set(
-            drawn
-        ):
-            drawn[name] = columns["observable"].where(math.nan, columns[name])
-        observed_dv = graph.lift(0)
-        for statement, in_state, law, seen in record.sightings:
-            names = [target.column.name for target in statement.targets]
-            for name, here, y in zip(names, seen, law.draw(self._noise(names[0])), strict=True):
-                with scope.only(here & state.equals(in_state)):
-                    drawn[name] = scope.guard.where(y, drawn[name])
-                    observed_dv |= scope.guard & (name == "DV")
-                    if statement.distribution.name != "NONE":
-                        complaint = f"the simulated {name} is {{}}"
-                        scope.demand(Demand(abs(y) < math.inf, y, complaint), statement.span)
-        if record.outcome:
-            y, flag, span = record.outcome
-            known = columns.get("known DV", graph.lift(1))
-            given = scope.values.get(Column("DV", span=span), graph.lift(math.nan))
-            y = flag.equals(0).where(y, given)
-            with scope.only(columns["observable"] & known & ~observed_dv):
-                kept = drawn.get("DV", columns.get("DV", graph.lift(0)))
-                drawn["DV"] = scope.guard.where(y, kept)
-                complaint = (
-                    "the simulated DV is {}; where Y is a likelihood, assign DV if ICALL is 4"
-                )
-                scope.demand(Demand(abs(y) < math.inf, y, complaint), span)
-        return state, dict(sorted(drawn.items()))
+    def _realise(
+        self, values: Floats, seed: np.random.SeedSequence, number: int
+    ) -> tuple[_Replicate, Entries, Floats]:
+        drawn = _Replicate(self.model, self._inputs, values, seed, number)
+        table = drawn.run(self._machine)
+        entries = Entries(self.model, self._inputs, self._in_visit, table[:, 2])
+        if len(entries.rows):
+            drawn.column("given state")[entries.rows] = table[entries.rows, 3]
+            shares = drawn.stream("entry").random(len(table))
+            entries.place(drawn.column, lambda: drawn.run(self._machine)[:, 2], shares)
+            table = drawn.run(self._machine)
+        refuse(self._mistakes(np.where(entries.lived, table[:, 0], 0), table[:, 1]))
+        return drawn, entries, table
 
     def _compile(self, table: Sequence[Node]) -> Machine:
         return Machine(Program([], table, len(self.model.parameters.entries)))
 
-    def _run(
-        self, machine: Machine, values: Floats, seed: np.random.SeedSequence, replicate: int
-    ) -> tuple[Floats, Floats]:
-        rows = int(self._inputs.starts[-1])
-
-        def stream(name: Hashable) -> np.random.Generator:
-            key = (*seed.spawn_key, zlib.crc32(repr(name).encode()))
-            return np.random.default_rng(np.random.SeedSequence(seed.entropy, spawn_key=key))
-
-        def column(name: Hashable) -> Floats:
-            match name:
-                case "replicate":
-                    return np.full(rows, float(replicate))
-                case "uniform", *_:
-                    return stream(name).uniform(2.0**-53, 1, rows)
-                case "normal", *_:
-                    return stream(name).standard_normal(rows)
-            return self._inputs.column(name)
-
-        factor = lower_factor(values[self.model.parameters.covariance_places("OMEGA")])
-        normals = stream("etas").standard_normal((self.dataset.subjects, len(factor)))
-        etas = np.einsum("jk,ik->ij", factor, normals)
-        return etas, machine.bind(column, self._inputs.starts, 1).run(values, etas[:, :, None])[1]
-
     def _mistakes(self, numbers: Floats, offending: Floats) -> Iterator[Diagnostic]:
         for number in np.unique(numbers[numbers > 0]).astype(int):
-            rows = np.flatnonzero(numbers == number)
+            rows, check = np.flatnonzero(numbers == number), self._drawing.checks[number - 1]
             records, when = self._inputs.timeline.record[rows], "this is at the simulated values"
-            yield from complain(
-                self._checks[number - 1], self.dataset, records, offending[rows], when
-            )
-
-
-def _obstacles(model: Model) -> Iterator[Diagnostic]:
-    for statement in model.observations:
-        if statement.distribution.name == "LOGLIK":
-            hint = "only a named distribution says how to draw a value"
-            yield Diagnostic(statement.distribution.span, "LOGLIK cannot be simulated", hint)
-    targets = {x.target.name: x.target for x in walk(model.pred) if isinstance(x, Assign)}
-    if model.y in ("LIKELIHOOD", "-2LL") and "DV" not in targets:
-        yield Diagnostic(
-            targets["Y"].span,
-            "Y is a likelihood, so it cannot be simulated",
-            "assign DV under IF (ICALL.EQ.4), or write the distribution in $EMISSION",
-        )
+            yield from complain(check, self.dataset, records, offending[rows], when)

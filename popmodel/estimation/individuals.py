@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from popmodel.compiler.engine import Engine
+from popmodel.compiler.record import emission_blocks
 from popmodel.estimation.estimate import Decoding, Individuals
 from popmodel.estimation.marginal import measure, share_out
 from popmodel.estimation.sampler import Sampler
@@ -44,9 +46,14 @@ def decode(engine: Engine, sampler: Sampler | None, point: Point, found: Individ
         design = sampler.design(share_out(found.mc_se**2, size), 1, 1e-4, False)
         sampler.integrate(engine.value.at(point.values), point, design, averaged=smoothing)
         probabilities = smoothing.table
-    rows = engine.inputs.timeline
-    states = engine.viterbi(point.values, found.modes)[rows.visits]
-    return Decoding(rows.record[rows.visits], states, probabilities[rows.visits].clip(0, 1))
+    rows, closes = engine.inputs.timeline, engine.inputs.column("closes") != 0
+    sizes = [len(states) for _, states in emission_blocks(engine.model)]
+    parts = np.split(probabilities[closes].clip(0, 1), np.cumsum(sizes)[:-1], axis=1)
+    paths = engine.viterbi(point.values, found.modes)[closes].T
+    own, *members = (
+        Decoding(rows.record[rows.visits], path, part) for path, part in zip(paths, parts, strict=True)
+    )
+    return replace(own, members=tuple(members))
 
 
 def shrinkage(point: Point, found: Individuals) -> Floats:

@@ -186,7 +186,7 @@ def _conclude(
         seed=seed,
         observations=engine.observations,
         covariance=known.covariance if known else None,
-        derived=tuple(derived) if engine.model.derived else (),
+        derived=tuple(derived) if engine.derives else (),
         shrinkage=shrinkage(point, final.individuals),
         decoding=states,
         starts=tuple(run.steps[-1].ofv for run in runs),

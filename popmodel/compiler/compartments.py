@@ -1,0 +1,2 @@
+def advance(model, execution):
+    return None

@@ -67,10 +67,14 @@ class Drawing:
         dynamics, columns, entry = self._record.dynamics, self._world.columns, self.graph.lift(0)
         if dynamics is None or self.model.chain is None:
             return [self.graph.lift(1)], entry
-        before, state = sample_path(dynamics, self._noise("state").uniform(), columns["given state"])
+        before, state = sample_path(
+            dynamics, self._noise("state").uniform(), columns["given state"]
+        )
         for exact in self.model.chain.transition.exact:
             enters = dynamics.moves & state.equals(exact) & ~before.equals(exact)
-            entry = enters.where(f.pick(before, [row[exact - 1] for row in dynamics.passage]), entry)
+            entry = enters.where(
+                f.pick(before, [row[exact - 1] for row in dynamics.passage]), entry
+            )
         members = [
             sample_member(matrix, state, columns["visits"], self._noise(f"by {x.name}").uniform())
             for x, matrix in zip(self.model.perceptions, self._record.perceptions, strict=True)

@@ -8,7 +8,7 @@ from popmodel.compiler import functions as f
 from popmodel.compiler.chain import Dynamics, stationary
 from popmodel.compiler.distributions import ROUNDING, Demand, positive, probability, sums_to_one
 from popmodel.compiler.execution import Execution, Written
-from popmodel.compiler.exponential import exponential
+from popmodel.compiler.exponential import passage_of
 from popmodel.compiler.graph import COMPARISONS, Node, ancestors
 from popmodel.compiler.scope import Scope
 from popmodel.model.model import Chain, Perception, Transition
@@ -25,8 +25,7 @@ def dynamics_of(chain: Chain, execution: Execution, integrated: Matrix | None) -
     with scope.only(moves | (begins if chain.initial.form == "STATIONARY" else 0)):
         if transition.form == "RATES":
             given = generator(chain, execution)
-            elapsed = scope.columns["elapsed"]
-            passage = integrated or exponential([[q * elapsed for q in row] for row in given])
+            passage = integrated or passage_of(given, scope.columns["elapsed"])
             matrix = _with_exact_entry(passage, given, transition.exact, scope.columns["arrives"])
         else:
             rests = range(1, len(chain.states) + 1)
@@ -85,7 +84,9 @@ def _matrix(
         return execution.scope.world.matrix(record.matrix)
     written, rows = execution.written(record.code), []
     for source, (rest, name) in enumerate(zip(rests, names, strict=True), 1):
-        moves = [x for x in written if isinstance(x.statement, Move) and x.statement.source == source]
+        moves = [
+            x for x in written if isinstance(x.statement, Move) and x.statement.source == source
+        ]
         rows.append(_shares(execution.scope, record.form, moves, rest, size, name))
     return rows
 

@@ -25,12 +25,16 @@ class Entries:
         """`chances` has the probability of each row's move if it is such an entry, or else 0."""
         self._model, self._timeline, self._chances = model, inputs.timeline, chances
         rows, entering = inputs.timeline, np.flatnonzero(chances > 0)
-        subjects, first = np.unique(np.searchsorted(rows.starts, entering, "right"), return_index=True)
+        subjects, first = np.unique(
+            np.searchsorted(rows.starts, entering, "right"), return_index=True
+        )
         self.rows, closes = entering[first], np.flatnonzero(inputs.column("closes"))
         # For each row from an entry to the end of the visit after it, which entry that is.
         self._entry, self.lived = np.full(len(chances), -1), np.ones(len(chances), dtype=bool)
         ends = closes[np.searchsorted(closes, self.rows)] + 1
-        for k, (row, end, last) in enumerate(zip(self.rows, ends, rows.starts[subjects], strict=True)):
+        for k, (row, end, last) in enumerate(
+            zip(self.rows, ends, rows.starts[subjects], strict=True)
+        ):
             self._entry[row:end], self.lived[end:last] = k, False
         self.kept = self.lived[rows.real] & (in_visit | (self._entry[rows.real] < 0))
         self._times = np.zeros(0)

@@ -24,9 +24,24 @@ def exponential(matrix: Sequence[Sequence[Node]]) -> list[list[Node]]:
     whole = graph.node("expm", *(matrix[i][j] for i, j in elements), data=Sparsity(size, elements))
     result = [[graph.lift(0)] * size for _ in matrix]
     for k, (i, j) in enumerate(elements):
-        alone = i == j and (len(elements) == size or matrix[i][i].constant == 0 and (i, i) not in reach)
+        alone = i == j and (
+            len(elements) == size or (matrix[i][i].constant == 0 and (i, i) not in reach)
+        )
         result[i][j] = matrix[i][i].exp() if alone else graph.node("item", whole, data=k)
     return result
+
+
+def passage_of(rates: Sequence[Sequence[Node]], time: Node) -> list[list[Node]]:
+    """A chain's probabilities of moving in this time, given its generator."""
+    rows = exponential([[rate * time for rate in row] for row in rates])
+    for i, row in enumerate(rows):
+        # Fast moves to and fro round away part of a slow leak, and the row's sum shows how much.
+        if any(
+            j != i and p.constant is None and rows[j][i].constant is None for j, p in enumerate(row)
+        ):
+            scale = 1 / time.graph.sum(row)
+            rows[i] = [p * scale for p in row]
+    return rows
 
 
 def adjoints(whole: Node, weights: Sequence[Node]) -> list[Node]:

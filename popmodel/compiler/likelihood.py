@@ -99,7 +99,12 @@ class Likelihood:
 
     def _sighted(self, sighting: Sighting, reached: dict[str, Node]) -> Node:
         """A statement's log density. Notes in `reached` where it observes each of its columns."""
-        scope, law, seen, span = self.record.scope, sighting.law, sighting.seen, sighting.statement.span
+        scope, law, seen, span = (
+            self.record.scope,
+            sighting.law,
+            sighting.seen,
+            sighting.statement.span,
+        )
         names = [target.column.name for target in sighting.statement.targets]
         values = [self.world.columns[name] for name in names]
         with scope.only(any_of(seen)):

@@ -15,7 +15,9 @@ class Member(NamedTuple):
     def log_mixtures(self) -> list[Node]:
         """The log probability of the member's observations in each hidden state."""
         sums = (
-            total_weight([Weight(p, e) for p, e in zip(row, self.emissions, strict=True) if p.constant != 0])
+            total_weight(
+                [Weight(p, e) for p, e in zip(row, self.emissions, strict=True) if p.constant != 0]
+            )
             for row in self.matrix
         )
         return [weight.mantissa.log() + weight.offset for weight in sums]
@@ -42,7 +44,9 @@ def over_visit(value: Node, opens: Node, closes: Node) -> Node:
     return total
 
 
-def sample_member(matrix: Sequence[Sequence[Node]], hidden: Node, opens: Node, uniform: Node) -> Node:
+def sample_member(
+    matrix: Sequence[Sequence[Node]], hidden: Node, opens: Node, uniform: Node
+) -> Node:
     """The perceived state on each row, drawn anew where a visit opens."""
     before = hidden.graph.fresh("carry")
     state = opens.where(f.pick(hidden, [f.choose(uniform, row) for row in matrix]), before)

@@ -60,7 +60,9 @@ class Programs:
         """
         likelihood, markers = self.likelihood, list[Node]()
         own = self._marked(likelihood.own, markers)
-        members = [x._replace(emissions=self._marked(x.emissions, markers)) for x in likelihood.members]
+        members = [
+            x._replace(emissions=self._marked(x.emissions, markers)) for x in likelihood.members
+        ]
         density, vital = likelihood.summed(likelihood.with_members(own, members))
         weight = self.graph.node("eta", data=len(likelihood.etas))
         table = [weight.apply("gate", slope) for slope in gradient(density, markers, vital)]
@@ -127,7 +129,10 @@ class Programs:
 
     def _marked(self, emissions: Sequence[Node], markers: list[Node]) -> list[Node]:
         """Adds a column of zeros to each log emission, to take slopes in, and to `markers`."""
-        new = [self.graph.node("column", data=("marker", len(markers) + k)) for k in range(len(emissions))]
+        new = [
+            self.graph.node("column", data=("marker", len(markers) + k))
+            for k in range(len(emissions))
+        ]
         markers += new
         return [emission + marker for emission, marker in zip(emissions, new, strict=True)]
 

@@ -4,19 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from popmodel.compiler import functions as f
-from popmodel.compiler.chain import Dynamics, stationary
-from popmodel.compiler.derivatives import tangents
-from popmodel.compiler.distributions import ROUNDING, Demand, probability, sums_to_one
 from popmodel.compiler.compartments import advance
+from popmodel.compiler.derivatives import tangents
 from popmodel.compiler.dynamics import dynamics_of, perception_matrix
-from popmodel.compiler.execution import Execution, Written
-from popmodel.compiler.graph import COMPARISONS, Carry, Node, ancestors, substitute
+from popmodel.compiler.execution import Execution
+from popmodel.compiler.graph import Carry, Node, substitute
 from popmodel.compiler.scope import Scope, World
 from popmodel.model import expressions as e
 from popmodel.model import statements as s
 from popmodel.model.diagnostics import Span
-from popmodel.model.model import Chain, Model
+from popmodel.model.model import Model
 
 
 class Outcome(NamedTuple):

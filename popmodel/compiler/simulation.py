@@ -35,7 +35,12 @@ class _Replicate:
     """One draw's random numbers, and the columns that it has changed."""
 
     def __init__(
-        self, model: Model, inputs: Inputs, values: Floats, seed: np.random.SeedSequence, number: int
+        self,
+        model: Model,
+        inputs: Inputs,
+        values: Floats,
+        seed: np.random.SeedSequence,
+        number: int,
     ) -> None:
         self._inputs, self._values, self._seed, self._rows = inputs, values, seed, inputs.starts[-1]
         self.columns: dict[Hashable, Floats] = {
@@ -74,10 +79,14 @@ class Simulator:
         if model.chain and model.chain.transition.exact:
             # An entry changes the times, also where the design has one for each subject.
             moved = (name for name, _ in shape.kinds if name in Entries.COLUMNS)
-            shape = replace(shape, kinds=tuple((dict(shape.kinds) | dict.fromkeys(moved, "column")).items()))
+            shape = replace(
+                shape, kinds=tuple((dict(shape.kinds) | dict.fromkeys(moved, "column")).items())
+            )
         self._drawing = drawing = Drawing(model, shape)
         failure = first_failure(drawing.graph, drawing.checks)
-        self._machine = self._compile([*failure, drawing.entry, *drawing.states, *drawing.columns.values()])
+        self._machine = self._compile(
+            [*failure, drawing.entry, *drawing.states, *drawing.columns.values()]
+        )
         targets = (target for statement in model.observations for target in statement.targets)
         self._in_visit = selected(targets, dataset) & bool(model.chain)
 

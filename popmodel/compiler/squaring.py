@@ -49,7 +49,9 @@ def emit_exponential(lanes: Lanes, sparsity: Sparsity, args: Sequence[Value]) ->
             near = lanes.add(lanes.mul(near, lanes.add(near, 2)), returning)
             direct = lanes.add(lanes.mul(own, own), returning)
             algebra.put(below_one, k, near)
-            algebra.put(square, k, lanes.select(lanes.test(">", near, -0.5), lanes.add(near, 1), direct))
+            algebra.put(
+                square, k, lanes.select(lanes.test(">", near, -0.5), lanes.add(near, 1), direct)
+            )
         algebra.assign(power, square, 1)
     return [algebra.get(slope if args[count:] else power, k) for k in range(count)]
 
@@ -129,8 +131,14 @@ class _Algebra:
             for row in rows:
                 body(*row)
             return
-        kind, module = ir.ArrayType(ir.ArrayType(INDEX, len(rows[0])), len(rows)), self.builder.module
+        kind, module = (
+            ir.ArrayType(ir.ArrayType(INDEX, len(rows[0])), len(rows)),
+            self.builder.module,
+        )
         table = cgutils.global_constant(module, module.get_unique_name("places"), kind(rows))
         with cgutils.for_range(self.builder, INDEX(len(rows))) as turn:
-            cells = (self.builder.gep(table, [INDEX(0), turn.index, INDEX(k)]) for k in range(len(rows[0])))
+            cells = (
+                self.builder.gep(table, [INDEX(0), turn.index, INDEX(k)])
+                for k in range(len(rows[0]))
+            )
             body(*map(self.builder.load, cells))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from popmodel.compiler.chain import stationary
-from popmodel.compiler.exponential import exponential
+from popmodel.compiler.exponential import passage_of
 from popmodel.compiler.graph import Node
 
 
@@ -15,7 +15,7 @@ def summaries(
     for k, name in enumerate(states):
         if rates[k][k].constant != 0:
             yield f"SOJOURN({name})", -1 / rates[k][k]
-    passage = exponential([[rate * interval for rate in row] for row in rates])
+    passage = passage_of(rates, interval)
     for (i, source), (j, target) in product(enumerate(states), repeat=2):
         if passage[i][j].constant is None:
             yield f"P({source}->{target} in {{}})", passage[i][j]

@@ -75,21 +75,28 @@ class Dataset:
         starts = np.append(0, np.cumsum(counts))
         shifts = self.starts[:-1][subjects] - starts[:-1]
         records = np.arange(starts[-1]) + np.repeat(shifts, counts)
-        taken = replace(
-            self,
-            digest=self._digest(subjects.tobytes()),
-            columns={name: values[records] for name, values in self.columns.items()},
-            starts=starts,
-            ids=tuple(self.ids[subject] for subject in subjects.tolist()),
-            lines=self.lines[records],
-            observable=self.observable[records],
-            origin=self.origin and replace(self.origin, rows=self.origin.rows[records]),
-        )
+        ids = tuple(self.ids[subject] for subject in subjects.tolist())
+        taken = replace(self._records(records, starts), ids=ids)
         if not renumber:
             return taken
         ids = tuple(map(str, range(1, len(subjects) + 1)))
         numbers = (taken.subject_of + 1).astype(float)
         return replace(taken.with_columns({"ID": numbers}), ids=ids, has_id=True)
+
+    def only(self, kept: Bools) -> "Dataset":
+        """These records alone. Every subject must keep at least one."""
+        return self._records(np.flatnonzero(kept), np.append(0, np.cumsum(kept))[self.starts])
+
+    def _records(self, records: Ints, starts: Ints) -> "Dataset":
+        return replace(
+            self,
+            digest=self._digest(records.tobytes()),
+            columns={name: values[records] for name, values in self.columns.items()},
+            starts=starts,
+            lines=self.lines[records],
+            observable=self.observable[records],
+            origin=self.origin and replace(self.origin, rows=self.origin.rows[records]),
+        )
 
     def with_columns(self, columns: Mapping[str, Floats]) -> "Dataset":
         """With these columns replaced or added. Subjects and `observable` stay as they are."""

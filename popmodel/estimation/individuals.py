@@ -51,7 +51,8 @@ def decode(engine: Engine, sampler: Sampler | None, point: Point, found: Individ
     parts = np.split(probabilities[closes].clip(0, 1), np.cumsum(sizes)[:-1], axis=1)
     paths = engine.viterbi(point.values, found.modes)[closes].T
     own, *members = (
-        Decoding(rows.record[rows.visits], path, part) for path, part in zip(paths, parts, strict=True)
+        Decoding(rows.record[rows.visits], path, part)
+        for path, part in zip(paths, parts, strict=True)
     )
     return replace(own, members=tuple(members))
 

@@ -78,7 +78,7 @@ def _unsupported(engine: Engine, space: Space, steps: Sequence[Estimation]) -> I
 
 
 def _mistakes(engine: Engine, space: Space) -> Iterator[Diagnostic]:
-    """With ETAs, an observation that is impossible for the typical subject may not be for others."""
+    """An observation that is impossible at ETAs of zero may not be at others."""
     values, zeros = engine.model.parameters.values, engine.zero_etas()
     found = engine.log_likelihoods(values, zeros)
     wrong = ~np.isfinite(found)
@@ -172,8 +172,8 @@ def _conclude(
         )
     if best.invalid.mean() > 0.01:
         warnings.append(
-            f"At {best.invalid.mean():.0%} of the ETAs drawn, a probability or another value is out "
-            "of range. Those ETAs count as impossible, which simulation would refuse."
+            f"At {best.invalid.mean():.0%} of the ETAs drawn, a probability or another value is "
+            "out of range. Those ETAs count as impossible, which simulation would refuse."
         )
     states = None
     if engine.model.chain and decoding and np.isfinite(final.ofv):

@@ -1,13 +1,13 @@
 """Estimation's arrays to a `Fit`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from popmodel.data.dataset import Dataset
-from popmodel.estimation.estimate import Decoding, Estimate, Individuals, Step
+from popmodel.estimation.estimate import Decoding, Estimate, Individuals
 from popmodel.model.arrays import Floats
 from popmodel.model.model import Model
 from popmodel.model.parameters import Parameters
@@ -128,13 +128,12 @@ def _states(model: Model, dataset: Dataset, decoding: Decoding | None) -> pd.Dat
         times = dataset.columns["TIME"][decoding.records]
     else:
         times = decoding.records - dataset.starts[subjects] + 1.0
-    names = (f"P_{state}" for state in model.chain.states)
-    columns: Mapping[str, object] = {
-        "ID": id_column(dataset.ids)[subjects],
-        "TIME": times,
-        "STATE": decoding.states.astype(np.int64),
-        **dict(zip(names, decoding.probabilities.T, strict=True)),
-    }
+    columns: dict[str, object] = {"ID": id_column(dataset.ids)[subjects], "TIME": times}
+    levels = [("", model.chain.states), *((f"_{x.name}", x.states) for x in model.perceptions)]
+    for (suffix, states), found in zip(levels, (decoding, *decoding.members), strict=True):
+        columns[f"STATE{suffix}"] = found.states.astype(np.int64)
+        names = (f"P{suffix}_{state}" for state in states)
+        columns |= zip(names, found.probabilities.T, strict=True)
     return pd.DataFrame(columns)
 
 

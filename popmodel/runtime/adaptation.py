@@ -1,6 +1,5 @@
 """Fits each subject's proposal to its own weighted draws (population Monte Carlo)."""
 
-
 from popmodel.model.arrays import Floats, Ints
 from popmodel.runtime import linear as la
 from popmodel.runtime.importance import Integrals, Sample, centre, covariance, weigh

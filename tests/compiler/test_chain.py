@@ -1,27 +1,19 @@
 """The chain's recursions against enumeration of every path."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_gradient_matches_differences, design, engine_of, fit, log_likelihoods
+from helpers import (
+    assert_gradient_matches_differences,
+    design,
+    engine_of,
+    enumerate_paths,
+    fit,
+    log_likelihoods,
+)
 from pytest import approx
 from scipy import stats
 from scipy.special import expit, logsumexp, softmax
-
-
-def enumerate_paths(initial, matrices, emissions):
-    """The log-likelihood, the likeliest path and the smoothed probabilities, from logarithms."""
-    visits, states = emissions.shape
-    paths = np.array(list(itertools.product(range(states), repeat=visits)))
-    with np.errstate(divide="ignore"):
-        logs = np.log(initial)[paths[:, 0]] + emissions[np.arange(visits), paths].sum(axis=1)
-        for t, matrix in enumerate(matrices):
-            logs += np.log(matrix)[paths[:, t], paths[:, t + 1]]
-    weights = softmax(logs)
-    smoothed = [[weights[paths[:, t] == s].sum() for s in range(states)] for t in range(visits)]
-    return logsumexp(logs), paths[logs.argmax()] + 1, np.array(smoothed)
 
 
 def random_case(seed):
@@ -151,7 +143,7 @@ def test_an_interval_takes_the_covariates_of_the_record_that_the_rule_names(rule
 
 @pytest.mark.parametrize("back", ["", "B -> A = THETA(Q) * CURED"])
 def test_a_state_that_falls_far_behind_an_absorbing_one_can_still_recover(back):
-    # The second value favours B by e^1800; the later ones favour A by more, and B cannot lead there.
+    # The second value favours B by e^1800; later ones favour A by more, and B cannot lead there.
     values = [0, 60, 0, 0, 0]
     matrices = [np.array([[0.8, 0.2], [0, 1]])] * 4
     likelihood, path, smoothed = enumerate_paths([0.7, 0.3], matrices, emissions_of(values, 60))

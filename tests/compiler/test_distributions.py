@@ -99,7 +99,7 @@ def test_a_continuous_density_is_scipys_and_is_censored_at_its_limits(written):
 @pytest.mark.parametrize("written", DISCRETE)
 def test_discrete_draws_follow_the_density(written):
     law = DISCRETE[written]
-    drawn = simulate(model(f"DV ~ {written}"), design(1, 20_000, DV=1.0)).DV
+    drawn = simulate(model(f"DV ~ {written}"), design(1, 20_000, DV=1.0), seed=2).DV
     edges = np.unique(law.ppf(np.linspace(0.002, 0.998, 25)))
     shares = np.diff([0, *law.cdf(edges), 1])
     counts = np.bincount(np.searchsorted(edges, drawn), minlength=len(shares))

@@ -24,9 +24,7 @@ def exponential(matrix: Sequence[Sequence[Node]]) -> list[list[Node]]:
     whole = graph.node("expm", *(matrix[i][j] for i, j in elements), data=Sparsity(size, elements))
     result = [[graph.lift(0)] * size for _ in matrix]
     for k, (i, j) in enumerate(elements):
-        alone = i == j and (
-            len(elements) == size or (matrix[i][i].constant == 0 and (i, i) not in reach)
-        )
+        alone = i == j and (len(elements) == size or (i, i) not in reach)
         result[i][j] = matrix[i][i].exp() if alone else graph.node("item", whole, data=k)
     return result
 

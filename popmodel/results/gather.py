@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from popmodel.data.dataset import Dataset
-from popmodel.estimation.estimate import Decoding, Estimate, Individuals
+from popmodel.estimation.estimate import Decoding, Estimate, Individuals, Step
 from popmodel.model.arrays import Floats
 from popmodel.model.model import Model
 from popmodel.model.parameters import Parameters

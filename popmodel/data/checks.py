@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from popmodel.data.dataset import Dataset
+from popmodel.data.dosing import check_dosing
 from popmodel.data.problems import each
 from popmodel.data.selection import selected
 from popmodel.model.diagnostics import Diagnostic
@@ -19,8 +20,10 @@ def check(model: Model, dataset: Dataset, events: bool) -> Iterator[Diagnostic]:
             yield from _not_among(dataset, name, CODES[name], "is not allowed", f"{name} is one of")
     yield from _unknown_strata(model, dataset)
     yield from _unselected_values(model, dataset)
-    if model.chain and "TIME" in dataset.columns:
-        yield from _steps_back(dataset)
+    if (model.chain or model.kinetics) and "TIME" in dataset.columns:
+        yield from _steps_back(dataset, "the compartments" if model.kinetics else "the chain")
+    if model.kinetics:
+        yield from check_dosing(model.kinetics, dataset)
 
 
 def _not_among(
@@ -58,7 +61,7 @@ def _unselected_values(model: Model, dataset: Dataset) -> Iterator[Diagnostic]:
         )
 
 
-def _steps_back(dataset: Dataset) -> Iterator[Diagnostic]:
+def _steps_back(dataset: Dataset, what: str) -> Iterator[Diagnostic]:
     time = dataset.columns["TIME"]
     return each(
         (time < np.roll(time, 1)) & ~dataset.restarts,
@@ -66,7 +69,7 @@ def _steps_back(dataset: Dataset) -> Iterator[Diagnostic]:
             at,
             "TIME",
             f"the time goes back from {time[at - 1]:.15g} to {time[at]:.15g}",
-            "sort each subject's records by TIME, or restart the chain with EVID 3 or 4"
+            f"sort each subject's records by TIME, or restart {what} with EVID 3 or 4"
             if dataset.has_id
             else "without an ID column the file is one subject; ID=name in $DATA names that column",
         ),

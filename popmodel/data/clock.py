@@ -14,7 +14,7 @@ DATES = {
     "DAT2": ("year", "month", "day"),
     "DAT3": ("year", "day", "month"),
 }
-LAST_20 = 50  # Two-digit years up to this one are 20xx.
+DECIMALS = 2  # What NM-TRAN keeps of hours that were on the clock.
 COMMON_YEAR = 2001
 
 _CLOCK = re.compile(r"(\d{1,9}):([0-5]?\d)(?::([0-5]?\d(?:\.\d*)?))?", re.ASCII)
@@ -33,7 +33,7 @@ def day_count(text: str) -> float:
     return Notation().number(text or "0") if text != "." else 0.0
 
 
-def calendar_day(text: str, order: tuple[str, ...]) -> float:
+def calendar_day(text: str, order: tuple[str, ...], last_20: int) -> float:
     if not (match := _CALENDAR.fullmatch(text)):
         return UNREADABLE
     if match[3] is None:
@@ -43,7 +43,7 @@ def calendar_day(text: str, order: tuple[str, ...]) -> float:
     parts = dict(zip(order, map(int, filter(None, match.groups())), strict=True))
     year = parts.get("year", COMMON_YEAR)
     if year < 100:
-        year += 2000 if year <= LAST_20 else 1900
+        year += 2000 if year <= last_20 else 1900
     try:
         return date(year, parts["month"], parts["day"]).toordinal()
     except ValueError:
@@ -51,6 +51,6 @@ def calendar_day(text: str, order: tuple[str, ...]) -> float:
 
 
 def elapsed(times: Floats, restarts: Bools) -> Floats:
-    """Hours since the last restart, to the two decimals that NM-TRAN keeps."""
+    """Hours since the last restart."""
     origins: Floats = times[restarts][np.cumsum(restarts) - 1]
-    return np.round(times - origins, 2)
+    return times - origins

@@ -7,7 +7,7 @@ from string import digits
 import numpy as np
 
 from popmodel.data.cells import NULLS, UNREADABLE, converted
-from popmodel.data.clock import DATES, calendar_day, day_count, hours
+from popmodel.data.clock import DATES, DECIMALS, calendar_day, day_count, hours
 from popmodel.data.needs import EVENT_ITEMS, Needs
 from popmodel.data.records import Records
 from popmodel.data.subjects import TOTALS, Subjects, is_rounded
@@ -29,9 +29,10 @@ def read_columns(records: Records) -> tuple[dict[str, Floats], bool]:
     clocks: list[str] = [
         name for name in ("TIME", "II") if name in columns and np.isinf(columns[name]).any()
     ]
+    divided = [translation.column for translation in records.spec.translations]
     for name in clocks if records.nonmem else ():
         values = converted(records.written(name), hours)
-        columns[name] = np.round(values, 2) if name == "II" else values
+        columns[name] = values if name in ("TIME", *divided) else np.round(values, DECIMALS)
     if date:
         columns[date] = _days(records, date)
     null = records.spec.null
@@ -48,7 +49,7 @@ def _days(records: Records, name: str) -> Floats:
     counts = converted(cells, day_count)
     if np.isfinite(counts).all():
         return counts
-    return converted(cells, partial(calendar_day, order=DATES[name]))
+    return converted(cells, partial(calendar_day, order=DATES[name], last_20=records.spec.last_20))
 
 
 def unreadable_cells(records: Records, columns: Mapping[str, Floats]) -> Iterator[Diagnostic]:

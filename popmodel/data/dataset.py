@@ -22,7 +22,8 @@ class Dataset:
     name: str  # What messages call the file.
     digest: str  # SHA-256 of the file's bytes, or of the DataFrame's contents.
     # Every column that the model uses, under the name that its `Column`s carry, and TIME, MDV
-    # and EVID where the file has or implies them. NaN is a missing value.
+    # and EVID where the file has or implies them. NaN is a missing value. With compartments it
+    # always has those three, AMT, RATE, SS, II, ADDL, CMT and PCMT. It has L2 if `$INPUT` does.
     columns: Mapping[str, Floats]
     starts: Ints  # Each subject's first record, then the number of records.
     ids: tuple[str, ...]  # Each subject's ID, as written.
@@ -51,6 +52,11 @@ class Dataset:
         restarts = np.isin(self.columns.get("EVID", np.zeros(self.records)), RESETS)
         restarts[self.starts[:-1]] = True
         return restarts
+
+    @property
+    def skipped(self) -> Bools:
+        """The records with MDV 100 or 101, which estimation passes over. None is `observable`."""
+        return self.columns.get("MDV", np.zeros(self.records)) >= 100
 
     def place(self, record: int) -> str:
         """Where a record is, as the `where` of a diagnostic."""

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from popmodel.language.reserved import COUNTERS
 from popmodel.model.diagnostics import Span
 from popmodel.model.expressions import Column, Previous
 from popmodel.model.model import Model
 from popmodel.model.statements import Assign, Observed, walk
 
 # Items that a record leaves empty when they don't apply to it.
-EVENT_ITEMS = ("MDV", "EVID", "AMT", "RATE", "SS", "II", "ADDL", "CMT")
+DOSING_ITEMS = ("AMT", "RATE", "SS", "II", "ADDL", "CMT", "PCMT")
+EVENT_ITEMS = ("MDV", "EVID", *DOSING_ITEMS)
 # Items that are worked out when the file lacks them.
-IMPLIED = ("ID", "MDV", "EVID")
+IMPLIED = ("ID", "MDV", "EVID", *COUNTERS)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Needs:
     selectors: frozenset[str]
     computed: frozenset[str]  # The code computes with their values.
     events: bool  # EVID and AMT say which records are observations.
+    kinetic: bool  # The model has compartments.
+
+    @property
+    def doses(self) -> tuple[str, ...]:
+        """The items that make a record a dose when there is no EVID."""
+        return ("AMT", "RATE", "SS") if self.kinetic else ("AMT",)
 
     def among(self, names: Collection[str]) -> list[str]:
         """The columns to read from a file that has these."""
@@ -40,14 +48,21 @@ def needs(model: Model) -> Needs:
             required.setdefault(node.name, node.span)
     for name in strata + ["DV"] * (model.y == "PREDICTION"):
         required.setdefault(name, None)
+    if model.kinetics:
+        required.setdefault("TIME", model.kinetics.span)
+    optional = ["ID", "TIME", "MDV", "EVID", *["DV"] * (model.y is not None)]
+    optional += DOSING_ITEMS if model.kinetics else ()
+    if model.data.inputs is not None:
+        optional += ["L2", "CALL", "CONT"] if model.kinetics else ["L2"]
     targets = [target for statement in model.observations for target in statement.targets]
     return Needs(
         required,
-        optional=("ID", "TIME", "MDV", "EVID", *["DV"] * (model.y is not None)),
+        optional=tuple(optional),
         observed=frozenset(target.column.name for target in targets),
         selectors=frozenset(column.name for target in targets for column, _ in target.selectors),
         computed=frozenset((*_computed(model), *strata)),
-        events=model.data.inputs is None or bool(model.observations),
+        events=model.data.inputs is None or bool(model.observations or model.kinetics),
+        kinetic=model.kinetics is not None,
     )
 
 

@@ -1,13 +1,14 @@
 """A model's data, from a file or a DataFrame to a checked `Dataset`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from popmodel.data import events
 from popmodel.data.checks import check
-from popmodel.data.clock import elapsed
+from popmodel.data.clock import DECIMALS, elapsed
 from popmodel.data.columns import (
     bad_ids,
     date_column,
@@ -16,6 +17,7 @@ from popmodel.data.columns import (
     unreadable_cells,
 )
 from popmodel.data.dataset import Dataset
+from popmodel.data.dosing import with_output_numbered
 from popmodel.data.filters import kept
 from popmodel.data.misreads import labels
 from popmodel.data.naming import Named, header_names, named
@@ -24,7 +26,7 @@ from popmodel.data.origin import Origin
 from popmodel.data.records import Records
 from popmodel.data.source import Data, load
 from popmodel.data.subjects import Subjects
-from popmodel.model.arrays import Bools, Floats
+from popmodel.model.arrays import Floats
 from popmodel.model.data_spec import DataSpec
 from popmodel.model.diagnostics import Diagnostic, InputError, refuse
 from popmodel.model.model import Model
@@ -43,6 +45,8 @@ def read(model: Model, data: Data = None) -> Dataset:
     loaded = load(spec, model.path.parent if model.path else None, data)
     records = _records(named(loaded, spec, wanted), spec, wanted)
     dataset = _dataset(records, wanted, loaded.digest)
+    if model.kinetics:
+        dataset = with_output_numbered(model.kinetics, dataset, wanted.computed | wanted.selectors)
     refuse(check(model, dataset, wanted.events))
     return dataset
 
@@ -68,7 +72,7 @@ def _dataset(records: Records, wanted: Needs, digest: str) -> Dataset:
     table, subjects, date = records.named, records.subjects(), date_column(records)
     cells, on_clock = read_columns(records)
     columns = {name: cells[name] for name in table.used if name in cells}
-    observable = _observable(columns, wanted, len(records.rows))
+    observable = events.observable(columns, wanted, len(records.rows))
     refuse(
         (
             *bad_ids(records, subjects, wanted),
@@ -78,7 +82,8 @@ def _dataset(records: Records, wanted: Needs, digest: str) -> Dataset:
     )
     ids = _id_column(subjects)
     columns = {"ID": ids, **columns} if records.has_id else columns
-    implied = {"ID": ids, **_implied_events(columns, wanted, observable)}
+    implied = {"ID": ids, **events.implied_events(columns, wanted, len(ids))}
+    implied |= events.counters(columns, wanted, subjects.starts)
     dataset = Dataset(
         table.sheet.name,
         digest,
@@ -97,11 +102,8 @@ def _dataset(records: Records, wanted: Needs, digest: str) -> Dataset:
             table.positions[date] if date else None,
         ),
     )
-    if not on_clock:
-        return dataset
-    days = cells[date] - cells[date][0] if date else 0
-    time = elapsed(24 * days + columns["TIME"], dataset.restarts)
-    return replace(dataset, columns={**dataset.columns, "TIME": time})
+    days = cells[date] - cells[date][0] if date else np.zeros(dataset.records)
+    return _translated(dataset, records.spec, days if on_clock else None)
 
 
 def _id_column(subjects: Subjects) -> Floats:
@@ -110,19 +112,16 @@ def _id_column(subjects: Subjects) -> Floats:
     return np.repeat(numbers, np.diff(subjects.starts))
 
 
-def _observable(columns: Mapping[str, Floats], wanted: Needs, records: int) -> Bools:
-    observable = np.ones(records, dtype=bool)
-    event = "EVID" if "EVID" in columns else "AMT"
-    for name in columns.keys() & ({"MDV", event} if wanted.events else {"MDV"}):
-        observable &= columns[name] == 0
-    return observable
-
-
-def _implied_events(
-    columns: Mapping[str, Floats], wanted: Needs, observable: Bools
-) -> dict[str, Floats]:
-    """MDV and EVID as NM-TRAN would append them, when the data have events or the model asks."""
-    has_events = wanted.events and not columns.keys().isdisjoint(("EVID", "AMT"))
-    dose = ~observable & (columns.get("AMT", 0) != 0)
-    implied = {"MDV": 1.0 * ~observable, "EVID": 2.0 * ~observable - dose}
-    return {name: implied[name] for name in implied if has_events or name in wanted.required}
+def _translated(dataset: Dataset, spec: DataSpec, days: Floats | None) -> Dataset:
+    """With times on the clock as hours since the last restart, and then `$DATA TRANSLATE`."""
+    columns = dict(dataset.columns)
+    divided = {one.column: one for one in spec.translations if one.column in columns}
+    if days is not None:
+        hours = elapsed(24 * days + columns["TIME"], dataset.restarts)
+        columns["TIME"] = hours if "TIME" in divided else np.round(hours, DECIMALS)
+    for name, one in divided.items():
+        columns[name] = np.round(columns[name] / one.divisor, one.decimals)
+    # Data that are written out keep these as they were, so that they are not divided twice.
+    origin = dataset.origin
+    origin = origin and (replace(origin, date=None) if "TIME" in divided else origin)
+    return replace(dataset, columns=columns, implied=dataset.implied.union(divided), origin=origin)

@@ -9,6 +9,7 @@ from popmodel.data.dataset import Dataset
 from popmodel.data.first_states import first_states
 from popmodel.data.visits import Gaps, Visits, find_gaps, find_visits, record_times
 from popmodel.model.arrays import Bools, Floats, Ints
+from popmodel.model.diagnostics import refuse
 from popmodel.model.model import Model
 
 
@@ -61,10 +62,24 @@ def timeline(model: Model, dataset: Dataset) -> Timeline:
     gaps, at_start = find_gaps(chain, dataset, visits), chain.transition.covariates == "START"
     lay_out = _intervals if chain.transition.form == "RATES" else _steps
     moves, added = lay_out(dataset, visits, gaps, at_start)
+    if model.kinetics:
+        added = _within_kinetics(dataset, added)
     rows = _merged(dataset, visits, visits.record[gaps.steps == 0], moves, added)
     if chain.initial.form == "OBSERVED":
         rows.first_state[rows.begins] = first_states(model, chain, dataset, visits)
     return rows
+
+
+def _within_kinetics(dataset: Dataset, added: _Added) -> _Added:
+    """Compartments exist only from a subject's first record or reset on, so no row precedes it."""
+    opening = dataset.restarts[added.before]
+    early = np.zeros(dataset.records, dtype=bool)
+    early[added.before[opening & (added.time < record_times(dataset)[added.before])]] = True
+    hint = "add a record with EVID=2 at that time, where the compartments start too"
+    refuse(
+        dataset.problems(early, "TIME", lambda time: f"{time:.15g} is after $INITIAL's AT", hint)
+    )
+    return added._replace(before=added.before + opening)
 
 
 def _intervals(
@@ -87,7 +102,7 @@ def _intervals(
         return _Moves(ends, elapsed), beginnings
     never = np.zeros(len(ends), dtype=bool)
     moves = _Added(ends, ends - ~restarts[ends], since[ends], never, elapsed, time[ends])
-    return _NO_MOVES, _Added(*map(np.concatenate, zip(beginnings, moves, strict=True)))
+    return _NO_MOVES, _Added._make(map(np.concatenate, zip(beginnings, moves, strict=True)))
 
 
 def _beginnings(dataset: Dataset, visit: Ints, at: Floats, at_start: bool) -> _Added:

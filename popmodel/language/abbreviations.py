@@ -1,12 +1,22 @@
 """`$ABBREVIATED`: replacements, declarations and protected arithmetic."""
 
+import re
 from dataclasses import dataclass, field
+from math import prod
 
 from popmodel.language import limits
-from popmodel.language.options import Phrase, Vocabulary, is_name, read_phrases, sort_phrases
+from popmodel.language.options import (
+    Phrase,
+    Vocabulary,
+    is_name,
+    read_phrases,
+    sort_phrases,
+)
+from popmodel.language.ranges import listed_numbers
 from popmodel.language.records import Record, spelled_out
-from popmodel.language.report import Report
-from popmodel.language.syntax import Node, descendants, read
+from popmodel.language.report import Report, mistake
+from popmodel.language.syntax import Node, descendants, read, visible, whole, within
+from popmodel.model.diagnostics import Span
 
 _OPTIONS = Vocabulary(
     "ABBREVIATED",
@@ -15,6 +25,8 @@ _OPTIONS = Vocabulary(
     refused="FUNCTION= VECTOR=",
 )
 _INTEGER = ("INTEGER", "DOWHILE")
+_SIZES = {"NO": 250, "LVR": 30, "LTH": 100, "PD": 50, "PC": 30}  # NONMEM's, before `$SIZES`.
+_OPERATIONS = ("binary", "unary")
 
 Key = tuple[tuple[str, str], ...]
 
@@ -23,6 +35,7 @@ Key = tuple[tuple[str, str], ...]
 class Abbreviations:
     replacements: dict[Key, Node] = field(default_factory=dict)
     integers: set[str] = field(default_factory=set)
+    arrays: dict[str, tuple[int, ...]] = field(default_factory=dict)
     protect: bool = False
 
     def rewrite(self, node: Node) -> Node:
@@ -32,40 +45,74 @@ class Abbreviations:
         if node.kind in ("NAME", "call") and (found := self.replacements.get(_key(node))):
             return found
         kept = 1 if node.kind in ("call", "index", "named") else 0
-        return node._replace(parts=(*node.parts[:kept], *map(self.rewrite, node.parts[kept:])))
+        parts = (part for old in node.parts[kept:] for part in self._in_place(node, old))
+        return node._replace(parts=(*node.parts[:kept], *parts))
+
+    def _in_place(self, parent: Node, old: Node) -> tuple[Node, ...]:
+        new = self.rewrite(old)
+        if new.kind == "list" and parent.kind == "call":
+            return new.parts
+        arithmetic = any(part.kind in ("SIGN", "TIMES", "POWER") for part in parent.parts)
+        if new.kind == "list" or (arithmetic and new.kind in _OPERATIONS and new.kind != old.kind):
+            message = f"{old.span.text} stands for {new.span.text}, which is no single value here"
+            hint = "NONMEM replaces the bare text; put the replacement in brackets"
+            raise mistake(old.span, message, hint)
+        return (new,)
 
 
-def read_abbreviations(report: Report, records: list[Record]) -> Abbreviations:
+def read_abbreviations(report: Report, records: list[Record], sizes: list[Record]) -> Abbreviations:
     abbreviations = Abbreviations()
+    stated = (
+        pair
+        for record in sizes
+        for pair in re.findall(r"(\w+)\s*=\s*-?(\d{1,9})", visible(record.body))
+    )
+    constants = _SIZES | {name: int(value) for name, value in stated}
+    if sizes:
+        report.note_unused("$SIZES")
     for record in records:
-        phrases = read_phrases(report, "ABBREVIATED", [record.body])
-        verbs = [spelled_out(phrase.key.text, ("REPLACE", "DECLARE")) for phrase in phrases]
-        first = next((at for at, verb in enumerate(verbs) if verb), len(phrases))
-        abbreviations.protect |= bool(sort_phrases(report, _OPTIONS, phrases[:first])[0])
-        mode = ""
-        for phrase, verb in zip(phrases[first:], verbs[first:], strict=True):
-            if verb and phrase.value is None:
-                mode = verb
-            elif mode != "REPLACE" and phrase.key.text in _INTEGER:
-                mode = "INTEGER"
-            elif mode == "REPLACE":
-                with report.recover("ABBREVIATED"):
-                    abbreviations.replacements.update(_replacements(report, phrase))
-            elif phrase.value or not is_name(phrase.key.text):
-                report.unsupported(phrase.span, "declaring an array")
-                report.damage("ABBREVIATED")
-            elif mode == "INTEGER":
-                abbreviations.integers.add(phrase.key.text)
+        mode, options = "", []
+        for phrase in read_phrases(report, "ABBREVIATED", [record.body]):
+            verb = spelled_out(phrase.key.text, ("REPLACE", "DECLARE"))
+            with report.recover("ABBREVIATED"):
+                if verb and phrase.value is None:
+                    mode = verb
+                elif not mode or (mode == "REPLACE" and phrase.word in _OPTIONS.meanings):
+                    options.append(phrase)
+                elif mode == "REPLACE":
+                    abbreviations.replacements.update(_replacements(phrase))
+                elif phrase.key.text in _INTEGER:
+                    mode = "INTEGER"
+                else:
+                    _declare(abbreviations, phrase, constants, integer=mode == "INTEGER")
+        abbreviations.protect |= bool(sort_phrases(report, _OPTIONS, options)[0])
     return abbreviations
+
+
+def _declare(
+    abbreviations: Abbreviations, phrase: Phrase, constants: dict[str, int], integer: bool
+) -> None:
+    if phrase.value or not is_name(phrase.word):
+        raise mistake(phrase.span, "this cannot be declared", "write NAME, NAME(10) or NAME(10,2)")
+    if integer:
+        abbreviations.integers.add(phrase.word)
+    if phrase.key.kind == "call":
+        shape = tuple(
+            constants.get(size.text) or whole(size, 1) for size in phrase.key.parts[1].parts
+        )
+        if len(shape) not in (1, 2) or prod(shape) > limits.ELEMENTS:
+            hint = f"an array has one or two indices, and up to {limits.ELEMENTS} elements"
+            raise mistake(phrase.span, "this array cannot be declared", hint)
+        abbreviations.arrays[phrase.word] = shape
 
 
 def _key(node: Node) -> Key:
     return tuple((part.kind, part.text) for part in descendants(node))
 
 
-def _replacements(report: Report, phrase: Phrase) -> dict[Key, Node]:
-    if phrase.value and all(map(_is_plain, (phrase.key, phrase.value))):
-        old, new = read("code", phrase.key.span), read("code", phrase.value.span)
+def _replacements(phrase: Phrase) -> dict[Key, Node]:
+    if phrase.value is not None:
+        old, new = read("code", _inside(phrase.key)), _replacement(_inside(phrase.value))
         if old.kind == new.kind == "call" and len(new.parts) > 2:
             olds, news = _each(old), _each(new)
             if len(olds) == len(news):
@@ -74,18 +121,23 @@ def _replacements(report: Report, phrase: Phrase) -> dict[Key, Node]:
                 return {_key(old): Node("selection", (old.parts[1], *news), "", phrase.span)}
         elif old.kind in ("NAME", "call"):
             return {_key(old): new}
-    hint = "a name or NAME(...) can be replaced by a name, a number or NAME(...)"
-    report.unsupported(phrase.span, "this form of REPLACE", hint)
-    report.damage("ABBREVIATED")
-    return {}
+    hint = "write NAME=value, THETA(CL,V)=THETA(1,2) or ETA(OCC)=ETA(3,4)"
+    raise mistake(phrase.span, "REPLACE cannot do this", hint)
 
 
-def _is_plain(node: Node) -> bool:
-    """NONMEM replaces text, so anything with an operator in it would depend on its context."""
-    parts = node.parts[1].parts if node.kind == "call" else (node,)
-    words = [part.text for part in parts]
-    simple = all(word.replace("_", "").replace(".", "").isalnum() for word in words)
-    return simple and "TO" not in words and len(words) <= limits.EFFECTS
+def _inside(node: Node) -> Span:
+    return within(node.span, 1, len(node.text) - 1) if node.kind == "STRING" else node.span
+
+
+def _replacement(span: Span) -> Node:
+    """An expression, a list of numbers, or a reference that holds such a list."""
+    text = visible(span)
+    call = re.fullmatch(r"(\w+)\s*\((.*)\)", text, re.DOTALL)
+    numbers = listed_numbers(call[2] if call else text) or []
+    parts = tuple(Node("NUMBER", (), str(number), span) for number in numbers)
+    if call and parts:
+        return Node("call", (Node("NAME", (), call[1], span), *parts), "", span)
+    return Node("list", parts, "", span) if len(parts) > 1 else read("expression", span)
 
 
 def _each(call: Node) -> list[Node]:

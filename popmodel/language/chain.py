@@ -153,6 +153,9 @@ def _transition(scope: Scope, records: list[Record], lines: list[Line]) -> Trans
     with report.recover():
         if covariates := options.get("COVARIATES"):
             transition = replace(transition, covariates=choice(covariates, _ENDS))
+            if transition.covariates == "START" and scope.names.kinetic:
+                hint = "compartments advance with the columns of the record that ends an interval"
+                raise mistake(covariates.span, "COVARIATES=START cannot be combined with $PK", hint)
     return transition
 
 

@@ -4,33 +4,45 @@ from math import isnan
 
 from popmodel.language import flow
 from popmodel.language.emission import check_apart
+from popmodel.language.kinetics import check_model_times
 from popmodel.language.names import PER_RECORD
+from popmodel.language.passes import check_copying
+from popmodel.language.records import ABBREVIATED_CODE
 from popmodel.language.report import suggestion
 from popmodel.language.scope import Scope
 from popmodel.model.diagnostics import Span
-from popmodel.model.expressions import Eps, Eta, Number, Previous, Variable
-from popmodel.model.model import Model
-from popmodel.model.statements import Assign, Block, walk
+from popmodel.model.expressions import Eps, Number, Previous, Variable
+from popmodel.model.model import Model, Simulation
+from popmodel.model.statements import Block, walk
 
 
 def check_model(scope: Scope, model: Model) -> None:
     _check_eps(scope, model)
     _check_order(scope, model)
     check_apart(scope.report, [model.emission, *(each.emission for each in model.perceptions)])
-    if scope.report.whole_code("PRED", "ESTIMATION", "SIMULATION", "ABBREVIATED"):
+    if scope.report.whole_code(*ABBREVIATED_CODE, "ESTIMATION", "SIMULATION", "ABBREVIATED"):
         _check_y(scope, model)
     if scope.report.whole_code(*PER_RECORD, "DERIVED", "STATES"):
         _check_purpose(scope, model)
         _check_unused_starts(scope, model)
         _check_unused_matrices(scope)
-    if model.simulation and model.simulation.only and model.estimation:
+    check_copying(scope, model)
+    if model.kinetics:
+        check_model_times(scope, model.kinetics, model.code, model.tables)
+    if model.simulation:
+        _check_simulation(scope, model, model.simulation)
+
+
+def _check_simulation(scope: Scope, model: Model, simulation: Simulation) -> None:
+    if simulation.only and model.estimation:
         message = "$ESTIMATION cannot follow ONLYSIMULATION"
         scope.report.error(model.estimation[0].span, message, "remove one of them")
+    if simulation.from_prior and not model.priors and not scope.report.diagnostics:
+        scope.report.error(simulation.span, "TRUE=PRIOR needs a prior", "add $PRIOR")
 
 
-def _assignments(block: Block, name: str | None = None) -> list[Variable]:
-    found = (node.target for node in flow.every_statement(block) if isinstance(node, Assign))
-    return [node for node in found if isinstance(node, Variable) and name in (None, node.name)]
+def _assignments(block: Block, name: str) -> list[Variable]:
+    return [target for target in flow.targets(block) if target.name == name]
 
 
 def _listed(model: Model) -> tuple[object, ...]:
@@ -44,7 +56,8 @@ def _check_purpose(scope: Scope, model: Model) -> None:
         hint = "add $EMISSION, with lines such as DV ~ NORMAL(THETA(M[STATE]), SD=1)"
         scope.report.error(model.chain.initial.span, "nothing observes the hidden states", hint)
     elif not (model.y or model.observations or (model.simulation and model.simulation.only)):
-        hint = "assign Y in $PRED, or give a column its distribution in $EMISSION"
+        record = "$ERROR" if model.kinetics else "$PRED"
+        hint = f"assign Y in {record}, or give a column its distribution in $EMISSION"
         scope.report.error(Span(model.source, 0, 0), "the model observes nothing", hint)
 
 
@@ -63,14 +76,16 @@ def _check_y(scope: Scope, model: Model) -> None:
     errors = [node for node in walk(model.pred) if isinstance(node, Eps)]
     if model.y != "PREDICTION":
         hint = "to mix predictions with likelihoods, use F_FLAG and leave out the option"
-        for node in (*errors[:1], *flags[:1]):
+        grouping = [
+            item for item in model.data.inputs or () if item.name == "L2" and not item.dropped
+        ]
+        for node in (*errors[:1], *flags[:1], *grouping):
             report.error(node.span, f"{node.span.text} cannot be combined with {model.y}", hint)
+    elif model.simulation and not model.estimation:
+        return
     elif not flags and "Y" not in flow.depending_on_eps(model.pred) and _is_resolved(model.pred):
         hint = "add an EPS with $SIGMA or, if Y is a likelihood, LIKELIHOOD or -2LL to $ESTIMATION"
-        if any(isinstance(node, Eta) for node in walk(model.pred)):
-            report.unsupported(ys[0].span, "single-subject data (a Y with ETA but no EPS)", hint)
-        else:
-            report.error(ys[0].span, "Y has no residual error", hint)
+        report.error(ys[0].span, "Y has no residual error", hint)
 
 
 def _check_eps(scope: Scope, model: Model) -> None:
@@ -78,7 +93,8 @@ def _check_eps(scope: Scope, model: Model) -> None:
         return
     tainted = flow.depending_on_eps(model.pred)
     looked_back = tuple(node.value for node in walk(model.pred) if isinstance(node, Previous))
-    beyond = flow.every_statement(model.code[len(model.pred) :])
+    own = set(map(id, model.pred))
+    beyond = flow.every_statement(tuple(x for x in model.code if id(x) not in own))
     for node in walk(looked_back, *map(flow.operands, beyond)):
         if isinstance(node, Eps) or (isinstance(node, Variable) and node.name in tainted):
             what = node.span.text + ("" if isinstance(node, Eps) else " depends on EPS, so it")
@@ -101,7 +117,7 @@ def _check_order(scope: Scope, model: Model) -> None:
 
 
 def _check_unused_starts(scope: Scope, model: Model) -> None:
-    if model.chain is None or not (assigned := _assignments(model.chain.initial.code)):
+    if model.chain is None or not (assigned := flow.targets(model.chain.initial.code)):
         return
     operands = map(flow.operands, flow.every_statement(model.code))
     read = {node.name for node in flow.variables(*operands, _listed(model))}

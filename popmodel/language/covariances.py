@@ -17,6 +17,7 @@ from popmodel.model.diagnostics import Span
 from popmodel.model.parameters import CovarianceBlock
 
 _USED = "FIXED STANDARD|SD VARIANCE CORRELATION COVARIANCE CHOLESKY BLOCK= DIAGONAL= SAME= VALUES="
+_ROUNDING = 0.01  # How far values of three digits can move an eigenvalue of the correlations.
 _RIVALS = (
     ("STANDARD", "VARIANCE"),
     ("CORRELATION", "COVARIANCE"),
@@ -166,7 +167,7 @@ def _build(
         written = np.zeros((size, size))
         numbers: list[Node] = [number for item in items for number in item.numbers if number]
         written[np.tril_indices(size)] = [real(number) for number in numbers]
-        matrix = _as_covariances(written, flags, span)
+        matrix = _mended(report, _as_covariances(written, flags, span), span)
         _check(matrix, "FIXED" in flags, items, span)
     return CovarianceBlock(
         tuple(matrix[np.tril_indices(size)].tolist()),
@@ -192,6 +193,21 @@ def _as_covariances(lower: Floats, flags: Collection[str], span: Span) -> Floats
         below = below * np.sqrt(np.outer(variances, variances))
     matrix: Floats = below + below.T + np.diag(variances)
     return matrix
+
+
+@np.errstate(all="ignore")
+def _mended(report: Report, matrix: Floats, span: Span) -> Floats:
+    """As in NONMEM, a block that rounding has left just short of positive definite is shifted."""
+    spreads = np.sqrt(np.diag(matrix))
+    correlations = matrix / np.outer(spreads, spreads)
+    if len(matrix) == 1 or not np.isfinite(correlations).all():
+        return matrix
+    if not -_ROUNDING < np.linalg.eigvalsh(correlations)[0] < -1e-12:
+        return matrix
+    shift = -1.1 * float(np.linalg.eigvalsh(matrix)[0])
+    cause = f"The block on line {span.line} is just short of positive definite"
+    report.note(f"{cause}, so {shift:.3g} was added to its diagonal.")
+    return matrix + shift * np.eye(len(matrix))
 
 
 def _check(matrix: Floats, fixed: bool, items: list[Value], span: Span) -> None:

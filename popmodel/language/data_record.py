@@ -1,5 +1,6 @@
 """`$DATA`: the file, which of its rows to read, and new names for its columns."""
 
+import re
 from dataclasses import replace
 from typing import Literal, cast
 
@@ -13,16 +14,16 @@ from popmodel.language.options import (
 )
 from popmodel.language.records import Record
 from popmodel.language.report import Report, mistake, suggestion
-from popmodel.language.syntax import Node, is_number, read, unquoted, whole
-from popmodel.model.data_spec import DataSpec, Filter, InputItem
+from popmodel.language.syntax import Node, is_number, read, real, unquoted, visible, whole
+from popmodel.model.data_spec import DataSpec, Filter, InputItem, Translation
 
 Operator = Literal["EQ", "NE", "EQN", "NEN", "LT", "LE", "GT", "GE"]
 
 _OPTIONS = Vocabulary(
     "DATA",
-    used="IGNORE= ACCEPT= NULL= RECORDS|NRECORDS|RECS|NRECS= BLANKOK",
+    used="IGNORE= ACCEPT= NULL= RECORDS|NRECORDS|RECS|NRECS= BLANKOK TRANSLATE= LAST20=",
     unused="WIDE NOWIDE REWIND NOREWIND NOOPEN LRECL= FDATACSV NOFDATACSV",
-    refused="TRANSLATE= LAST20= CHECKOUT|CHECKDATA MISDAT= REPL= PRED_IGNORE_DATA",
+    refused="CHECKOUT|CHECKDATA MISDAT= REPL= PRED_IGNORE_DATA",
     hint="put a path that holds blanks, commas or brackets in quotes",
 )
 _SYMBOLS = {"=": "EQ", "==": "EQ", "/=": "NE", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}
@@ -30,6 +31,7 @@ _CHARACTER_HINTS = {
     "IGNORE": "conditions go in brackets: IGNORE=(DOSE.EQ.0)",
     "NULL": "it is what an empty field reads as, such as NULL=0",
 }
+_TRANSLATION = re.compile(r"(TIME|II)/(\d{1,9}(?:\.(\d{0,12}))?)(?:/(\d|1[0-2]))?")
 _FIRST_SUBJECT = ("ID", "IR", "INDREC", "INDIVIDUALRECORD")
 
 
@@ -92,8 +94,26 @@ def _with_option(report: Report, spec: DataSpec, option: Option) -> DataSpec:
             return replace(spec, records="ID")
         case "RECORDS":
             return replace(spec, records=whole(option.value, 1))
+        case "TRANSLATE":
+            return replace(spec, translations=_translations(option))
+        case "LAST20":
+            return replace(
+                spec, last_20=-1 if real(option.value) < 0 else whole(option.value, 0, 99)
+            )
         case _:
             return replace(spec, blank_ok=True)
+
+
+def _translations(option: Option) -> tuple[Translation, ...]:
+    translations = {}
+    for part in "".join(visible(option.value.span).split()).strip("()").split(","):
+        found = _TRANSLATION.fullmatch(part)
+        if not found or not float(found[2]):
+            hint = "write TRANSLATE=(TIME/24, II/24), or TIME/24/4 to keep four decimals"
+            raise mistake(option.value.span, "TRANSLATE divides TIME or II by a number", hint)
+        decimals = int(found[4] or 0) or max(2, len(found[3] or ""))
+        translations[found[1]] = Translation(found[1], float(found[2]), decimals)
+    return tuple(translations.values())
 
 
 def _character(option: Option) -> str:

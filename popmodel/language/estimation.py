@@ -14,7 +14,7 @@ _ESTIMATION = Vocabulary(
     used="""METHOD= MAXEVALS= INTERACTION NOINTERACTION LAPLACIAN|LAPLACE|LAPLACEAN
         NOLAPLACIAN|NOLAPLACE LIKELIHOOD -2LL|-2LOGLIKELIHOOD|-2LLIKELIHOOD PREDICTION POSTHOC
         NOPOSTHOC EONLY= NBURN= NITER|NSAMPLE= ISAMPLE= SEED= CHAINS= THIN= ETASTYPE= FNLETA=
-        NOPRIOR= AUTO=""",
+        NOPRIOR= AUTO= MCETA= LNTWOPI""",
     unused="""PRINT= SIGDIGITS|NSIGDIGITS= SIGL= SIGLO= ABORT NOABORT NOHABORT MSFO= FILE=
         FORMAT|DELIM= NUMERICAL NONUMERICAL SLOW NOSLOW FAST SORT NOSORT NOCENTERING NOFO
         REPEAT NOREPEAT REPEAT1 NOREPEAT1 REPEAT2 NOREPEAT2 ETABARCHECK NOETABARCHECK
@@ -23,14 +23,14 @@ _ESTIMATION = Vocabulary(
         CITER|CNSAMP= CLOCKSEED= CONSTRAIN= CTYPE= DERCONT= DF= DFS= ETADER= ETASAMPLES= FPARAFILE=
         GRD= GRDQ= IACCEPT= IACCEPTL= IKAPPA= ISAMPEND= ISAMPLE_M1= ISAMPLE_M1A= ISAMPLE_M1B=
         ISAMPLE_M2= ISAMPLE_M3= ISCALE_MAX= ISCALE_MIN= KAPPA= KNUTHSUMOFF= MADAPT= MAPCOV=
-        MAPINTER= MAPITER= MAPITERS= MASSRESET= MCETA= MUM= NOCOV= NOLABEL= NONINFETA=
+        MAPINTER= MAPITER= MAPITERS= MASSRESET= MUM= NOCOV= NOLABEL= NONINFETA=
         NOSUB= NOTITLE= NUMDER= NUTS_BASE= NUTS_DELTA= NUTS_EPARAM= NUTS_GAMMA= NUTS_INIT=
         NUTS_MASS= NUTS_MAXDEPTH= NUTS_OPARAM= NUTS_REG= NUTS_SPARAM= NUTS_STEPINTER=
         NUTS_STEPITER= NUTS_TERM= NUTS_TEST= NUTS_TRANSFORM= OACCEPT= OPTMAP= ORDER= OSAMPLE_M1=
-        OSAMPLE_M2= OSAMPLE_M3= PACCEPT= PARAFILE= PARAFPRINT= PHITYPE= PRIORC PSAMPLE_M1=
+        OSAMPLE_M2= OSAMPLE_M3= PACCEPT= PARAFILE= PARAFPRINT= PHITYPE= PSAMPLE_M1=
         PSAMPLE_M2= PSAMPLE_M3= PSCALE_MAX= PSCALE_MIN= RANMETHOD= SADDLE_HESS= SADDLE_RESET=
         SELECT= STDOBJ= TBLN=""",
-    refused="""CENTERING FO ZERO= STIELTJES GRID= LNTWOPI OLNTWOPI OMITTED BIONLY= BOOTDATA=
+    refused="""CENTERING FO ZERO= STIELTJES GRID= PRIORC OLNTWOPI OMITTED BIONLY= BOOTDATA=
         LEVCENTER= LEVWT= OLKJDF= SLKJDF= OVARF= SVARF= TTDF= TPU=""",
 )
 _COVARIANCE = Vocabulary(
@@ -57,18 +57,20 @@ _MEANINGS: dict[str, Meaning] = {
     "-2LL": "-2LL",
 }
 _MATRICES: dict[str, Literal["R", "S", "RSR"]] = {"R": "R", "S": "S", "RSR": "RSR"}
-# Options that change what is reported unless they have one of these values.
-_HARMLESS = {"ETASTYPE": (0,), "FNLETA": (0, 1)}
 
 
 def read_estimation(report: Report, records: list[Record]) -> tuple[list[Estimation], Meaning]:
     """The steps, and what they take Y to be."""
     steps, meanings = [], []
     options: dict[str, Option] = {}
+    starts = None
     for record in records:
         own = read_options(report, _ESTIMATION, [record.body])
+        if "METHOD" in own and spelled_out(own["METHOD"].value.text, ["CHAIN"]):
+            starts = own["METHOD"]
+            continue
         options = {name: option for name, option in options.items() if name not in own} | own
-        _check_harmless(report, own)
+        _check_final_etas(report, own)
         steps.append(_step(report, record, options, own))
         if steps[-1].method != "IMP" and "ISAMPLE" in options:
             # It counts chains there, which would be far too few draws for a later IMP.
@@ -78,25 +80,31 @@ def read_estimation(report: Report, records: list[Record]) -> tuple[list[Estimat
         if meanings[-1] != meanings[0] and report.intact("ESTIMATION"):
             hint = f"the first step takes Y as {meanings[0]}, and this one as {meanings[-1]}"
             report.error(record.span, "the steps disagree on what Y is", hint)
+    if starts and (not steps or steps[0].evaluate):
+        hint = "it would choose the values to evaluate; give them with --inits"
+        report.unsupported(starts.span, "METHOD=CHAIN without an estimation after it", hint)
+    elif starts:
+        report.note_unused("$ESTIMATION METHOD=CHAIN")  # It only chooses where to start.
     return steps, meanings[-1] if meanings else "PREDICTION"
 
 
-def read_covariance_step(report: Report, records: list[Record]) -> CovarianceStep | None:
+def read_covariance_step(
+    report: Report, records: list[Record], matrix: Literal["R", "S", "RSR"] | None
+) -> CovarianceStep | None:
+    """`matrix` is the default."""
     if not records:
         return None
     options = read_options(report, _COVARIANCE, (record.body for record in records))
-    matrix = None
     with report.recover():
-        matrix = choice(options["MATRIX"], _MATRICES) if "MATRIX" in options else None
+        matrix = choice(options["MATRIX"], _MATRICES) if "MATRIX" in options else matrix
     return CovarianceStep(matrix, "OMITTED" in options, span=records[0].span)
 
 
-def _check_harmless(report: Report, options: dict[str, Option]) -> None:
-    for name, values in _HARMLESS.items():
-        if (value := count(report, options.get(name))) in values:
-            report.note_unused(f"$ESTIMATION {name}")
-        elif value is not None:
-            report.unsupported(options[name].span, f"$ESTIMATION {name}={value}")
+def _check_final_etas(report: Report, options: dict[str, Option]) -> None:
+    if (value := count(report, options.get("FNLETA"))) in (0, 1):
+        report.note_unused("$ESTIMATION FNLETA")
+    elif value is not None:
+        report.unsupported(options["FNLETA"].span, f"$ESTIMATION FNLETA={value}")
 
 
 def _step(
@@ -123,6 +131,9 @@ def _step(
         chains=count(report, options.get("CHAINS"), 1),
         thin=count(report, options.get("THIN"), 1),
         posthoc=last_of(options, "POSTHOC", "NOPOSTHOC") == "POSTHOC",
+        eta_starts=count(report, options.get("MCETA")) or 0,
+        two_pi="LNTWOPI" in options,
+        informed_shrinkage=bool(count(report, options.get("ETASTYPE"))),
         prior=_uses_prior(report, method, options),
         span=record.span,
     )
@@ -143,7 +154,7 @@ def _method(report: Report, options: dict[str, Option], own: dict[str, Option]) 
     if option is None:
         return "LAPLACE" if laplacian else "FO"
     method: Method = "SAEM"
-    if other := spelled_out(option.value.text, ("HYBRID", "DIRECT", "CHAIN")):
+    if other := spelled_out(option.value.text, ("HYBRID", "DIRECT")):
         report.unsupported(option.span, f"METHOD={other}")
         return method
     with report.recover():

@@ -2,7 +2,7 @@
 
 from math import nan
 
-from popmodel.language import references
+from popmodel.language import indexing, references, reserved
 from popmodel.language.names import POPULATION
 from popmodel.language.operators import canonical
 from popmodel.language.report import counted, mistake, suggestion
@@ -32,6 +32,11 @@ _REFERENCES = {
     **dict.fromkeys(("OMEGA", "SIGMA"), references.covariance),
     "STATIONARY": references.stationary,
 }
+_INDEXED = {
+    "A": indexing.amount,
+    "MPAST": indexing.passed,
+    "MIXP": indexing.share,
+}
 _NOT_A_VALUE = {
     "group": ("a list cannot stand here", "only some arguments of distributions are lists"),
     "index": ("[...] cannot stand here", "a vector's element is written THETA(B[1])"),
@@ -46,6 +51,8 @@ def number(scope: Scope, node: Node) -> Expression:
         match node.kind, node.parts:
             case "NUMBER", _:
                 return Number(real(node), span=node.span)
+            case "NAME", _ if node.text == "MIXP" and scope.shares:
+                return Pick(Builtin("MIXNUM", span=node.span), scope.shares, span=node.span)
             case "NAME", _:
                 return scope.names.value(node, scope.record)
             case "group", (inner,):
@@ -90,7 +97,7 @@ def is_integer(scope: Scope, value: Expression) -> bool:
     """Only declared variables are integers in NONMEM: even literals are real."""
     match value:
         case Variable(name):
-            return name in scope.abbreviations.integers
+            return name.partition("(")[0] in scope.abbreviations.integers
         case Call("+" | "-" | "*" | "NEG", arguments) | Call("INT", (Call("/", arguments),)):
             return all(is_integer(scope, argument) for argument in arguments)
     return False
@@ -115,8 +122,12 @@ def _call(scope: Scope, node: Node) -> Expression:
         return _REFERENCES[head.text](scope, node, number)
     if head.text == "PREVIOUS":
         return _previous(scope, arguments, node.span)
+    if scope.arrays.owns(node):
+        return indexing.read_element(scope, node, number)
     if head.text in scope.matrices:
         return references.probability(scope, node, number)
+    if head.text in _INDEXED:
+        return _INDEXED[head.text](scope, node, number)
     name = _ALIASES.get(head.text, head.text)
     if name not in FUNCTIONS:
         raise _no_function(scope, head)
@@ -135,9 +146,10 @@ def _call(scope: Scope, node: Node) -> Expression:
 
 
 def _no_function(scope: Scope, head: Node) -> InputError:
-    if not scope.report.intact("PMATRIX", "ABBREVIATED"):
+    if head.text in reserved.NOT_SUPPLIED:
+        scope.report.unsupported(head.span, f"NONMEM's {head.text}")
         return InputError()
-    if head.text == "A" and not scope.report.intact("PRED"):
+    if not scope.report.intact("PMATRIX", "ABBREVIATED"):
         return InputError()
     known = [*FUNCTIONS, *_REFERENCES, "PREVIOUS", *scope.matrices]
     hint = suggestion(head.text, known, "to multiply, write * before the bracket")
@@ -169,13 +181,18 @@ def _previous(scope: Scope, arguments: list[Node], span: Span) -> Previous:
 
 
 def _selection(scope: Scope, node: Node) -> Pick:
-    """What `$ABBREVIATED REPLACE ETA(OCC_CL)=ETA(3,4)` made: a choice by the data item OCC."""
-    key, *options = node.parts
+    """What `$ABBREVIATED REPLACE ETA(OCC_CL)=ETA(3,4)` made: a choice by the data item OCC.
+
+    As in NONMEM, a random effect is 0 where the item selects none.
+    """
+    (key, *options), span = node.parts, node.span
     candidates = [key.text, *key.text.split("_")]
     item = next(filter(scope.names.is_column, candidates), candidates[1])
-    scope.expand(len(options), node.span)
-    return Pick(
-        scope.names.value(key._replace(text=item), scope.record),
-        tuple(number(scope, option) for option in options),
-        span=node.span,
-    )
+    scope.expand(len(options), span)
+    index = Call("INT", (scope.names.value(key._replace(text=item), scope.record),), span=span)
+    zero, one, beyond = (Number(float(k), span=span) for k in (0, 1, len(options) + 1))
+    values = [zero if option.parts[1].text == "0" else number(scope, option) for option in options]
+    if options[0].parts[0].text == "THETA":
+        return Pick(index, tuple(values), span=span)
+    held = Call("MIN", (Call("MAX", (index, zero), span=span), beyond), span=span)
+    return Pick(Call("+", (held, one), span=span), (zero, *values, zero), span=span)

@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator
 
 from popmodel.language.operators import constant
 from popmodel.model.expressions import Eps, Variable
-from popmodel.model.statements import Assign, Block, If, Observe, Random, Statement, While, walk
+from popmodel.model.statements import (
+    Assign,
+    Block,
+    If,
+    Observe,
+    Random,
+    Redraw,
+    Statement,
+    While,
+    walk,
+)
 
 Merge = Callable[[set[str], set[str]], set[str]]
 
@@ -37,13 +47,19 @@ def operands(statement: Statement) -> object:
             return condition
         case Assign(_, value):
             return value
-        case Random():
+        case Random() | Redraw():
             return ()
     return statement
 
 
 def variables(*roots: object) -> Iterator[Variable]:
     return (node for node in walk(*roots) if isinstance(node, Variable))
+
+
+def targets(block: Block) -> list[Variable]:
+    """The variables that a block assigns, at each assignment."""
+    found = (node.target for node in every_statement(block) if isinstance(node, Assign | Random))
+    return [target for target in found if isinstance(target, Variable)]
 
 
 def early_reads(block: Block, unassigned: set[str], merge: Merge) -> list[Variable]:

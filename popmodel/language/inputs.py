@@ -11,7 +11,7 @@ _RESERVED = (
     *("ID", "L1", "L2", "DV", "MDV", "TIME", "DATE", "DAT1", "DAT2", "DAT3", "EVID", "AMT"),
     *("RATE", "SS", "II", "ADDL", "CMT", "PCMT", "CALL", "CONT", "RAW_", "MRG_", "RPT_"),
 )
-_UNSUPPORTED = ("L2", "RAW_", "MRG_", "RPT_")
+_UNSUPPORTED = ("RAW_", "MRG_", "RPT_")
 _DROP = ("DROP", "SKIP")
 
 

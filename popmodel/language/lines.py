@@ -1,7 +1,7 @@
 """Splits code into statements, parses each, and nests them under their IF and DO WHILE."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from popmodel.language import icall, limits
@@ -45,9 +45,8 @@ def statement_spans(span: Span, comma_continues: bool = True) -> Iterator[Span]:
 
 
 def read_lines(
-    report: Report, record: str, spans: Iterable[Span], rewrite: Callable[[Node], Node]
+    report: Report, record: str, statements: list[Span], rewrite: Callable[[Node], Node]
 ) -> list[Line]:
-    statements = [statement for span in spans for statement in statement_spans(span)]
     if len(statements) > limits.STATEMENTS:
         message = f"${record} is over the limit of {limits.STATEMENTS} statements"
         raise report.give_up(statements[limits.STATEMENTS], message)

@@ -1,41 +1,32 @@
 """Decides what each bare name means: a variable, a column, a state or a supplied value."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
 
-from popmodel.language import icall
+from popmodel.language import icall, reserved
+from popmodel.language.arrays import HOMES, Arrays
 from popmodel.language.columns import Columns
 from popmodel.language.lines import Line, every_line
+from popmodel.language.records import ABBREVIATED_CODE
 from popmodel.language.report import Report, mistake
 from popmodel.language.states import States
 from popmodel.language.syntax import Node, descendants
-from popmodel.model.diagnostics import InputError
+from popmodel.model.diagnostics import InputError, Span
 from popmodel.model.expressions import Builtin, Column, Expression, Number, Variable
 
 # The records whose code runs on each data record, in the order in which it runs.
-PER_RECORD = ("PRED", "INITIAL", "TRANSITION", "PERCEPTION", "EMISSION")
+PER_RECORD = (*ABBREVIATED_CODE, "INITIAL", "TRANSITION", "PERCEPTION", "EMISSION")
 # The records that see only parameters.
 POPULATION = ("DERIVED", "PRIOR")
 # The records whose variables each record can read.
 _VISIBLE = {
-    **{record: PER_RECORD[:count] for count, record in enumerate(PER_RECORD, 1)},
-    "TABLE": PER_RECORD[:-1],
+    **{record: PER_RECORD[1:count] for count, record in enumerate(PER_RECORD, 1)},
+    "MIX": ("MIX",),
+    "TABLE": PER_RECORD[1:-1],
     "DERIVED": ("DERIVED",),
     "PRIOR": (),
 }
-_BUILTINS: dict[str, Literal["NEWIND", "ICALL", "IREP"]] = {
-    "NEWIND": "NEWIND",
-    "ICALL": "ICALL",
-    "IREP": "IREP",
-}
 # Columns that have a meaning of their own even where the code does not read them.
 _ROLES = ("ID", "TIME", "DV", "MDV", "EVID", "AMT")
-# What NONMEM would supply, and what it would act on.
-_SUPPLIED = (
-    *("NIREC", "NDREC", "LIREC", "NEWL2", "NREP", "NPROB", "IPROB", "MIXNUM", "MIXEST"),
-    *("S1IT", "S1NIT", "S1NUM", "S2IT", "S2NIT", "S2NUM"),
-)
-_OBEYED = ("YLO", "YUP", "CTLO", "CTUP", "PRED_IGNORE_DATA", "RPTO", "RPTON", "PRDFL", "SKIP_")
 
 
 class Names:
@@ -51,10 +42,12 @@ class Names:
         states: Sequence[States],
         code: Mapping[str, list[Line]],
         claimed: Iterable[str],
+        arrays: Arrays,
     ) -> None:
         self._report, self._columns = report, columns
         self.states = states[0]  # Those that a name stands for in the record being resolved.
-        self.continuous: set[str] = set()  # The records in which T is the time.
+        self.continuous = {"DES"}  # The records in which T is the time.
+        self.kinetic = self.mixed = False  # Whether the model has compartments, and `$MIX`.
         self._state_names = {name for own in states for name in own.names}
         lines: dict[str, list[Line]] = {record: [] for record in _VISIBLE}
         for key, own in code.items():
@@ -62,7 +55,7 @@ class Names:
         per_record = [line for record in PER_RECORD for line in lines[record]]
         self._data_items = {*claimed, *_data_items(columns, per_record)}
         self._assigned = {
-            record: {name for line in own if (name := _target(line))}
+            record: _targets(own, arrays)
             - (set() if record == "DERIVED" else self._data_items)
             - self._state_names
             for record, own in lines.items()
@@ -75,7 +68,14 @@ class Names:
         return name in self._data_items or name in self._columns.names
 
     def is_variable(self, name: str, record: str) -> bool:
-        return any(name in self._assigned[other] for other in _VISIBLE[record])
+        common = name.startswith("COM(") and record not in (*POPULATION, "MIX")
+        visible = _VISIBLE["TABLE"] * common + _VISIBLE[record]
+        return any(name in self._assigned[other] for other in visible)
+
+    def variable(self, name: str, record: str, span: Span) -> Variable:
+        """Those of `$MIX` are its own, even where another record uses their names."""
+        apart = record == "MIX" and self.is_variable(name, "EMISSION")
+        return Variable(f"MIX {name}" if apart else name, span=span)
 
     def value(self, node: Node, record: str) -> Expression:
         """What a name means where `record` reads it."""
@@ -90,8 +90,8 @@ class Names:
                 message = f"T is both the time within an interval and {other}"
                 raise mistake(span, message, f"rename the {other[2:]}")
             return Builtin("T", span=span)
-        if self.is_variable(name, record):
-            return Variable(name, span=span)
+        if self.is_variable(name, record) and not self._is_prediction(name, record):
+            return self.variable(name, record, span)
         if name in self.states.names:
             if self.is_column(name) and record not in POPULATION:
                 raise _ambiguous(node, "a state", "a column")
@@ -103,10 +103,10 @@ class Names:
         if name in self._state_names and not self.is_column(name):
             hint = f"here the states are {', '.join(self.states.names)}"
             raise mistake(span, f"the state {name} has no number here", hint)
-        if name in _BUILTINS:
+        if name in (supplied := self._supplied(record)):
             if self.is_column(name):
                 raise _ambiguous(node, "a value that popmodel supplies", "a column")
-            return Builtin(_BUILTINS[name], span=span)
+            return Builtin(supplied[name], span=span)
         return self._column(node, record)
 
     def target(self, node: Node, record: str, calls: icall.Calls) -> Variable | Column:
@@ -116,40 +116,76 @@ class Names:
             raise mistake(span, f"{name} is a state, so it cannot be a variable", "rename one")
         if record == "DERIVED":
             return Variable(name, span=span)
-        if name in _BUILTINS:
+        if name != "F" and (name in self._supplied(record) or (name, record) == ("T", "DES")):
             raise mistake(span, f"{name} cannot be assigned", "popmodel supplies its value")
         if name in self._data_items:
-            if record != "PRED" or not icall.only_simulating(calls):
-                hint = "use a new name; only $PRED can change data, under IF (ICALL.EQ.4)"
+            if record not in ("PRED", "PK", "ERROR") or not icall.only_simulating(calls):
+                where = "$PK and $ERROR" if self.kinetic else "$PRED"
+                hint = f"use a new name; only {where} can change data, under IF (ICALL.EQ.4)"
                 raise mistake(span, f"{name} is a data item, so it cannot be assigned", hint)
             return self._columns.column(name, span)
-        if name in _OBEYED:
-            self._report.unsupported(span, f"NONMEM's {name}")
-        if name in ("Y", "F_FLAG") and record != "PRED":
-            raise mistake(span, f"{name} can be assigned only in $PRED", "use another name here")
+        self._check_reserved(node, record)
         if record == "EMISSION" and self.is_variable(name, "TABLE"):
             hint = "the variables of $EMISSION are its own, so use a new name"
             raise mistake(span, f"{name} is already assigned outside $EMISSION", hint)
-        return Variable(name, span=span)
+        return self.variable(name, record, span)
 
-    def _column(self, node: Node, record: str) -> Column:
+    def _check_reserved(self, node: Node, record: str) -> None:
+        name, last = node.text, "ERROR" if self.kinetic else "PRED"
+        if name in reserved.NOT_OBEYED or (record == "PK" and name in reserved.NOT_OBEYED_IN_PK):
+            self._report.unsupported(node.span, f"NONMEM's {name}")
+        if name in reserved.UNUSED:
+            self._report.note_unused(f"${record} {name}")
+        home = HOMES.get(name.partition("(")[0], record) if "(" in name and self.kinetic else record
+        home = last if name in ("Y", "F_FLAG") else home
+        if home != record:
+            message = f"{name} can be assigned only in ${home}"
+            raise mistake(node.span, message, "use another name here")
+
+    def _is_prediction(self, name: str, record: str) -> bool:
+        """From `$ERROR` on, F is the scaled amount, whatever `$PK` calls F."""
+        later = [other for other in _VISIBLE[record] if other not in ("PK", "DES")]
+        supplied = name == "F" and name in self._supplied(record)
+        return supplied and not any(name in self._assigned[other] for other in later)
+
+    def _supplied(self, record: str) -> dict[str, reserved.Supplied]:
+        supplied = reserved.BUILTINS | (reserved.OF_MIXTURES if self.mixed else {})
+        if record == "MIX":
+            return {"ICALL": "ICALL"}
+        if self.kinetic and record == "PK":
+            supplied["A_0FLG"] = "A_0FLG"
+        elif self.kinetic and record != "DES":
+            supplied["F"] = "F"
+        return supplied
+
+    def _column(self, node: Node, record: str) -> Column | Number:
         name, span = node.text, node.span
         owner = next((other for other in PER_RECORD if name in self._assigned[other]), "")
         if owner:
             message = f"{name} is assigned in ${owner}, which ${record} cannot see"
-            raise mistake(span, message, "assign it in $PRED")
-        if not self.is_column(name):
-            if name in _SUPPLIED and self._report.intact("PRED"):
+            first = "MIX" if record == "MIX" else "PK" if self.kinetic else "PRED"
+            raise mistake(span, message, f"assign it in ${first}")
+        if not self.is_column(name) and name not in reserved.COUNTERS:
+            if name in reserved.CONSTANTS:
+                return Number(reserved.CONSTANTS[name], span=span)
+            certain = self._columns.complete or "(" in name or name in reserved.OF_MIXTURES
+            if name in reserved.NOT_SUPPLIED:
                 self._report.unsupported(span, f"NONMEM's {name}")
-            elif self._columns.complete and self._report.intact("PRED", "ABBREVIATED", "STATES"):
+            elif certain and self._report.intact("PRED", "ABBREVIATED", "STATES"):
                 raise self._unknown(node, record)
         return Column(self._columns.names.get(name, name), span=span)
 
     def _unknown(self, node: Node, record: str) -> InputError:
         name = node.text
         variables = [known for other in _VISIBLE[record] for known in self._assigned[other]]
-        hint = self._columns.hint(name, [*variables, *self.states.names, *_BUILTINS])
-        if name == "STATE":
+        hint = self._columns.hint(name, [*variables, *self.states.names, *reserved.BUILTINS])
+        if "(" in name:
+            if not self._report.whole_code(*PER_RECORD):
+                return InputError()
+            return mistake(node.span, f"{name} is never assigned", "assign it before it is used")
+        if name in reserved.OF_MIXTURES:
+            hint = "it is the number of a subpopulation, in the records that follow $MIX"
+        elif name == "STATE":
             hint = "the hidden state is visible only in $EMISSION"
         elif name == "T":
             hint = "T is visible only in $DES and $TRANSITION RATES; the record's time is TIME"
@@ -169,6 +205,13 @@ def _target(line: Line) -> str | None:
         case Node("subroutine", (Node("call", (_, _, Node("NAME") as name)),)):
             return name.text
     return None
+
+
+def _targets(lines: list[Line], arrays: Arrays) -> set[str]:
+    """A computed index can assign any element of its array."""
+    lefts = (line.node.parts[0] for line in lines if line.node.kind == "assign")
+    indexed = {left.parts[0].text for left in lefts if arrays.owns(left)}
+    return set(filter(None, map(_target, lines))).union(*map(arrays.elements, indexed))
 
 
 def _data_items(columns: Columns, lines: list[Line]) -> Iterator[str]:

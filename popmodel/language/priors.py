@@ -47,6 +47,8 @@ def split_priors(records: list[Record]) -> tuple[list[Span], list[Span]]:
 def read_priors(scope: Scope, lines: list[Line], nonmem: Sequence[Prior]) -> tuple[Prior, ...]:
     scope.record = "PRIOR"
     priors = list(nonmem)
+    if not lines:
+        return tuple(nonmem)
     if not scope.report.intact("THETA", "OMEGA", "SIGMA", "PMATRIX", "ABBREVIATED"):
         return ()
     for line in lines:

@@ -7,23 +7,29 @@ from popmodel.language.report import Report, nearest
 from popmodel.language.syntax import Node, read, trimmed, visible, within
 from popmodel.model.diagnostics import Source, Span
 
+# In the order in which they run. A model has `$PRED`, or else the three before it.
+ABBREVIATED_CODE = ("MIX", "PK", "DES", "ERROR", "PRED")
+PRIOR_RECORDS = ("THETAP", "THETAPV", "OMEGAP", "OMEGAPD", "SIGMAP", "SIGMAPD")
 # Where a prefix fits several names, the first wins.
 _SUPPORTED = (
-    *("PROBLEM", "INPUT", "DATA", "ABBREVIATED", "PRED", "THETA", "OMEGA", "SIGMA"),
-    *("ESTIMATION", "COVARIANCE", "SIMULATION", "TABLE"),
-    *("STATES", "PMATRIX", "INITIAL", "TRANSITION", "PERCEPTION", "EMISSION", "DERIVED", "PRIOR"),
+    *("PROBLEM", "INPUT", "DATA", "ABBREVIATED", "SIZES", "THETA", "OMEGA", "SIGMA"),
+    *("SUBROUTINES", "MODEL", "TOL", *ABBREVIATED_CODE),
+    *("ESTIMATION", "COVARIANCE", "SIMULATION", "TABLE", "PRIOR", *PRIOR_RECORDS),
+    *("STATES", "PMATRIX", "INITIAL", "TRANSITION", "PERCEPTION", "EMISSION", "DERIVED"),
 )
-_UNUSED = ("SIZES", "SCATTERPLOT", "WARNINGS")
+_UNUSED = ("SCATTERPLOT", "WARNINGS", "CONTR", "ETAS", "PHIS", "ANNEAL", "DEFAULT", "FORMAT")
 # Each with the records whose work it may do, and whose gaps are then no mistake.
 _UNSUPPORTED: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("SUBROUTINES", "PK", "ERROR", "DES", "MIX", "INFN", "AES"), ("PRED",)),
-    **dict.fromkeys(("AESINITIAL", "MODEL", "TOL", "BIND", "CONTR", "INDEX", "OMIT"), ()),
-    **dict.fromkeys(("THETAP", "THETAPV", "OMEGAP", "OMEGAPD", "SIGMAP", "SIGMAPD"), ()),
+    **dict.fromkeys(("INFN", "AES", "AESINITIAL", "DESIGN"), ("PRED",)),
     **dict.fromkeys(("THETAI", "THETAR", "THI", "THR", "OLKJDF", "SLKJDF", "OVARF", "SVARF"), ()),
-    **dict.fromkeys(("TTDF", "ETAS", "PHIS", "CHAIN", "ANNEAL", "LEVEL", "DESIGN", "RCOV"), ()),
-    **dict.fromkeys(("RCOVI", "NONPARAMETRIC", "SUPER", "DEFAULT", "FORMAT"), ()),
+    **dict.fromkeys(("BIND", "INDEX", "OMIT", "TTDF", "CHAIN", "LEVEL", "RCOV", "RCOVI"), ()),
+    **dict.fromkeys(("NONPARAMETRIC", "SUPER"), ()),
     "MSFI": ("THETA", "OMEGA", "SIGMA"),
     "INCLUDE": _SUPPORTED,
+}
+_HINTS = {
+    "MSFI": "its file is binary: restore $THETA, $OMEGA and $SIGMA, and give --inits run.ext",
+    "INCLUDE": "only code can be included: put the file's records in the model",
 }
 _ALIASES = {
     "INFILE": "DATA",
@@ -68,13 +74,21 @@ def spelled_out(word: str, names: Iterable[str]) -> str | None:
 def read_records(report: Report, source: Source) -> Records:
     """The records of each supported kind, in written order."""
     records: Records = {name: [] for name in _SUPPORTED}
+    previous = ""
     for node in read("records", Span(source, 0, len(source.text))).parts:
         if node.kind == "TEXT":
             _refuse_stray_text(report, node.span)
             continue
         record = _record(node)
+        if record.name == "INCLUDE" and previous in ABBREVIATED_CODE:
+            # The code goes on, with the INCLUDE that this is without its `$`.
+            record = Record(
+                previous, record.span, Span(source, record.span.start + 1, node.span.end)
+            )
+        previous = record.name
         if record.name == "PROBLEM" and records["PROBLEM"]:
             report.unsupported(record.span, "a second $PROBLEM", "give each problem its own file")
+            report.damage("PRED", "THETA", "OMEGA", "SIGMA")  # The rest may be in that problem.
             break
         if record.name in records:
             records[record.name].append(record)
@@ -107,13 +121,15 @@ def _set_aside(report: Report, record: Record) -> None:
     if record.name in _UNUSED:
         report.note_unused(f"${record.name}")
     elif record.name in _UNSUPPORTED:
-        report.unsupported(record.span, f"${record.name}")
+        report.unsupported(record.span, f"${record.name}", _HINTS.get(record.name, ""))
         report.damage(*_UNSUPPORTED[record.name])
     else:
         meant = nearest(record.name, (*_SUPPORTED, *_UNSUPPORTED))
         hint = f"did you mean ${meant}?" if meant else "docs/language.md lists the records"
         report.error(record.span, f"there is no record {record.span.text}", hint)
         report.damage(*([meant, *_UNSUPPORTED.get(meant, ())] if meant else _SUPPORTED))
+        if meant in ABBREVIATED_CODE:
+            report.damage("PRED")
 
 
 def _refuse_stray_text(report: Report, span: Span) -> None:

@@ -55,7 +55,9 @@ def whole_vector(scope: Scope, node: Node) -> list[Expression] | None:
 def covariance(scope: Scope, node: Node, resolve: Resolve) -> Covariance:
     """`OMEGA(2,1)`, `OMEGA(CL,CL)` or the diagonal's `SIGMA(1)`."""
     head, *arguments = node.parts
-    kind: Literal["OMEGA", "SIGMA"] = "OMEGA" if head.text == "OMEGA" else "SIGMA"
+    kind: Literal["OMEGA", "SIGMA"] = (
+        "OMEGA" if scope.kinds.get(head.text, head.text) == "OMEGA" else "SIGMA"
+    )
     choices = [_choice(scope, kind, argument, node.span, resolve) for argument in arguments]
     if len(choices) > 2 or any(index is not None for index, _ in choices):
         hint = f"write {kind}(2,1), with numbers or labels"
@@ -113,7 +115,7 @@ def check_index(index: float | None, size: int, span: Span, owner: str, noun: st
 def _kind(scope: Scope, node: Node) -> str:
     written = node.parts[0].text
     if written != "ERR":
-        return written
+        return scope.kinds.get(written, written)
     return "EPS" if scope.parameters.sigma or not scope.report.intact("SIGMA") else "ETA"
 
 

@@ -17,6 +17,7 @@ class Report:
     def __init__(self) -> None:
         self._diagnostics: dict[Diagnostic, None] = {}
         self._unused: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
         self._refused: set[str] = set()
         self._damaged: set[str] = set()
         self._short_of_statements: set[str] = set()
@@ -29,6 +30,10 @@ class Report:
     @property
     def unused(self) -> tuple[str, ...]:
         return tuple(self._unused)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._notes)
 
     def error(self, where: Span | str, message: str, hint: str) -> None:
         self._diagnostics[Diagnostic(where, message, hint)] = None
@@ -43,14 +48,17 @@ class Report:
         self._diagnostics[Diagnostic(where, message, hint)] = None
         return GiveUpError()
 
-    def unsupported(self, where: Span, feature: str, hint: str = _WHY_REFUSED) -> None:
+    def unsupported(self, where: Span, feature: str, hint: str = "") -> None:
         """Refuse a feature, at its first use only."""
         if feature not in self._refused:
             self._refused.add(feature)
-            self.error(where, f"{feature} is not supported yet", hint)
+            self.error(where, f"{feature} is not supported", hint or _WHY_REFUSED)
 
     def note_unused(self, option: str) -> None:
         self._unused[option] = None
+
+    def note(self, sentence: str) -> None:
+        self._notes[sentence] = None
 
     def damage(self, *records: str) -> None:
         """Note that part of these records was not understood."""

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from popmodel.language import limits
 from popmodel.language.abbreviations import Abbreviations
+from popmodel.language.arrays import Arrays
 from popmodel.language.columns import Columns
 from popmodel.language.matrices import Family
 from popmodel.language.names import Names
@@ -12,7 +13,9 @@ from popmodel.language.report import Report, mistake, suggestion
 from popmodel.language.states import States
 from popmodel.language.syntax import Node
 from popmodel.model.diagnostics import InputError, Span
+from popmodel.model.expressions import Expression
 from popmodel.model.parameters import Parameters
+from popmodel.model.statements import Statement
 
 
 class Numbering:
@@ -40,7 +43,13 @@ class Scope:
     parameters: Parameters
     matrices: dict[str, Family]
     abbreviations: Abbreviations
-    sources: tuple[bool, ...]  # Whether each source of `$SIMULATION` is normal.
+    arrays: Arrays
+    sources: tuple[bool, ...] = ()  # Whether each source of `$SIMULATION` is normal.
+    kinds: dict[str, str] = field(default_factory=dict)  # Parameters that stand for others.
+    shares: tuple[Expression, ...] = ()  # Those of `$MIX`.
+    opening: list[Statement] = field(default_factory=list)  # To go first in the current record.
+    copied: list[Statement] = field(default_factory=list)  # Those under a test of COMACT.
+    typical: set[str] = field(default_factory=set)  # Variables that tables show at ETA = 0.
     record: str = "PRED"  # The one being resolved.
     assigned: set[str] = field(default_factory=set)  # By the statements resolved so far.
     used_matrices: set[str] = field(default_factory=set)

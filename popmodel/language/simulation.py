@@ -45,14 +45,17 @@ def read_simulation(report: Report, records: list[Record]) -> SimulationRecord:
     for group in groups:
         with report.recover("SIMULATION"):
             sources.append(_source(report, group.key))
+    truth = "INITIAL"
     with report.recover():
         truths = {name: name for name in ("INITIAL", "FINAL", "PRIOR")}
-        if "TRUE" in options and (truth := choice(options["TRUE"], truths)) != "INITIAL":
-            report.unsupported(options["TRUE"].span, f"$SIMULATION TRUE={truth}")
+        if "TRUE" in options and (truth := choice(options["TRUE"], truths)) == "FINAL":
+            hint = "it takes the estimates of $MSFI; give --inits run.ext instead"
+            report.unsupported(options["TRUE"].span, "$SIMULATION TRUE=FINAL", hint)
     step = Simulation(
         sources[0][0] if sources else None,
         count(report, options.get("SUBPROBLEMS")) or 1,
         "ONLYSIMULATION" in options,
+        from_prior=truth == "PRIOR",
         span=records[0].span,
     )
     unpredicted = last_of(options, "PREDICTION", "NOPREDICTION") == "NOPREDICTION"

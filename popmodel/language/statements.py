@@ -1,8 +1,9 @@
 """Resolves the statements of any record that holds code."""
 
 from itertools import takewhile
+from typing import Literal
 
-from popmodel.language import icall
+from popmodel.language import icall, indexing, passes, reserved
 from popmodel.language.expressions import condition, is_integer, number
 from popmodel.language.lines import Line
 from popmodel.language.observations import observe
@@ -10,7 +11,7 @@ from popmodel.language.report import counted, mistake, suggestion
 from popmodel.language.scope import Scope
 from popmodel.language.syntax import Node, whole
 from popmodel.model.diagnostics import InputError, Span
-from popmodel.model.expressions import Call, Previous, Variable
+from popmodel.model.expressions import Builtin, Call, Previous, Variable
 from popmodel.model.statements import (
     Assign,
     Block,
@@ -19,6 +20,7 @@ from popmodel.model.statements import (
     Move,
     Observe,
     Random,
+    Redraw,
     Start,
     Statement,
     While,
@@ -29,12 +31,11 @@ from popmodel.model.statements import (
 _HOMES = {
     "move": (("TRANSITION", "PERCEPTION"), "a move"),
     "observe": (("EMISSION",), "a distribution"),
-    "subroutine": (("PRED",), "CALL"),
+    "subroutine": (("PRED", "PK", "ERROR"), "CALL"),
     "order": (("PRIOR",), "ORDER"),
 }
-_FOREIGN = {'"': "verbatim Fortran", "(": "a pseudo-statement"}
+_REDRAWN: dict[str, Literal["ETA", "EPS"]] = {"SIMETA": "ETA", "SIMEPS": "EPS"}
 _NOT_IN_LOOPS = {
-    Random: "CALL RANDOM",
     Previous: "PREVIOUS",
     Start: "a state's probability",
     Move: "a move",
@@ -43,8 +44,12 @@ _NOT_IN_LOOPS = {
 
 
 def resolve(scope: Scope, record: str, lines: list[Line]) -> Block:
-    scope.record = record
-    return _block(scope, lines)
+    scope.record, scope.opening = record, []
+    if record == "ERROR" and "F" in scope.names.assigned_in(record):
+        span = lines[0].node.span
+        scope.opening.append(Assign(Variable("F", span=span), Builtin("F", span=span), span=span))
+    block = _block(scope, lines)
+    return *scope.opening, *block
 
 
 def _block(scope: Scope, lines: list[Line]) -> Block:
@@ -61,8 +66,16 @@ def _block(scope: Scope, lines: list[Line]) -> Block:
 
 
 def _compound(scope: Scope, line: Line) -> Block:
+    if passes.tests_comact(scope, line):
+        return passes.copying(scope, line, _block(scope, line.body))
     test, span = condition(scope, line.node.parts[0]), line.node.span
     body, otherwise = _block(scope, line.body), _block(scope, line.otherwise)
+    if not icall.initialising(line.calls):
+        if body and icall.initialising(line.body[0].calls):
+            scope.opening += passes.initialisation(scope, line, body)
+            body = ()
+        if otherwise and icall.initialising(line.otherwise[0].calls):
+            scope.report.unsupported(span, "an ELSE that runs under ICALL 0 or 1")
     if line.node.kind == "if":
         return (If(test, body, otherwise, span=span),) if body or otherwise else ()
     if scope.record == "DERIVED":
@@ -85,23 +98,20 @@ def _simple(scope: Scope, line: Line) -> Block:
         return ()
     if node.kind == "subroutine":
         return _subroutine(scope, line)
-    if icall.initialising(line.calls):
-        report.unsupported(node.span, "code that runs under ICALL 0 or 1")
     if icall.only_finalising(line.calls):
         report.note_unused(f"${scope.record} ICALL=3")
         return ()
     match node.kind:
         case "assign":
-            return (_assignment(scope, line),)
+            return _assignment(scope, line)
         case "move":
             return (_move(scope, node),)
         case "observe":
             return tuple(observe(scope, node))
         case "EXIT" if scope.record != "DERIVED":
             return (Exit(span=node.span),)
-        case "FOREIGN":
-            report.unsupported(node.span, _FOREIGN.get(node.text[0]) or _first_word(node))
-            report.damage("PRED")
+        case "RETURN":
+            report.unsupported(node.span, "RETURN", "put the code that follows under ELSE")
             return ()
         case "BROKEN":
             return ()
@@ -113,20 +123,26 @@ def _first_word(node: Node) -> str:
     return "".join(takewhile(str.isalpha, node.text))
 
 
-def _assignment(scope: Scope, line: Line) -> Assign | Start:
+def _assignment(scope: Scope, line: Line) -> Block:
     (left, right), span = line.node.parts, line.node.span
     value = number(scope, right)
     if scope.record == "INITIAL" and (left.kind == "NUMBER" or left.text in scope.states.names):
-        return Start(scope.states.number(left), value, span=span)
+        return (Start(scope.states.number(left), value, span=span),)
+    array = left.parts[0].text if left.kind == "call" else ""
+    if is_integer(scope, Variable(array or left.text, span=span)):
+        value = Call("INT", (value,), span=value.span)
+    if scope.arrays.owns(left):
+        scope.names.target(left._replace(text=f"{array}(...)"), scope.record, line.calls)
+        return indexing.assign_element(scope, left, value, number, span)
+    if array in reserved.NOT_OBEYED:
+        scope.report.unsupported(left.span, f"NONMEM's {array}")
+        return ()
     if left.kind != "NAME":
         if not scope.report.intact("ABBREVIATED"):
             raise InputError
         raise mistake(left.span, f"{left.span.text} cannot be assigned", "assign to a plain name")
     scope.assigned.add(left.text)
-    target = scope.names.target(left, scope.record, line.calls)
-    if is_integer(scope, target):
-        value = Call("INT", (value,), span=value.span)
-    return Assign(target, value, span=span)
+    return (Assign(scope.names.target(left, scope.record, line.calls), value, span=span),)
 
 
 def _move(scope: Scope, node: Node) -> Move:
@@ -143,8 +159,10 @@ def _subroutine(scope: Scope, line: Line) -> Block:
     call, span = line.node.parts[0], line.node.span
     head, *arguments = call.parts if call.kind == "call" else (call,)
     if head.text == "SUPP":
-        scope.report.note_unused("$PRED CALL SUPP")
+        scope.report.note_unused(f"${scope.record} CALL SUPP")
         return ()
+    if kind := _REDRAWN.get(head.text):
+        return (_redraw(scope, line, kind, arguments),)
     if head.text != "RANDOM":
         scope.report.unsupported(span, f"CALL {head.text or head.span.text}")
         return ()
@@ -157,6 +175,15 @@ def _subroutine(scope: Scope, line: Line) -> Block:
     if not icall.only_simulating(line.calls):
         raise mistake(span, "RANDOM draws only in simulation", "put it under IF (ICALL.EQ.4)")
     return (_random(scope, target, arguments[0], span),)
+
+
+def _redraw(scope: Scope, line: Line, kind: Literal["ETA", "EPS"], arguments: list[Node]) -> Redraw:
+    span = line.node.span
+    if [argument.text for argument in arguments] not in ([kind], ["ERR"]):
+        raise mistake(span, f"SIM{kind} takes {kind}", f"write CALL SIM{kind}({kind})")
+    if not icall.only_simulating(line.calls):
+        raise mistake(span, f"SIM{kind} draws only in simulation", "put it under IF (ICALL.EQ.4)")
+    return Redraw("EPS" if scope.kinds else kind, span=span)
 
 
 def _random(scope: Scope, target: Variable, node: Node, span: Span) -> Random:

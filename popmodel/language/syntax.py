@@ -13,13 +13,14 @@ from popmodel.language import limits
 from popmodel.language.report import mistake
 from popmodel.model.diagnostics import InputError, Span
 
-Grammar = Literal["records", "options", "filters", "values", "code"]
+Grammar = Literal["records", "options", "filters", "values", "code", "expression"]
 
 _HINTS: dict[Grammar, str] = {
     "options": "an option is NAME, NAME=value or NAME=(list)",
     "filters": "write conditions such as (DOSE.GT.0, SEX.EQ.1); a row matches if any holds",
     "values": "a value is a number, (lower, initial, upper) or LABEL = value",
     "code": "a statement is NAME = expression, with an operator between any two values",
+    "expression": "an expression has an operator between any two values",
 }
 _UPPER = str.maketrans(ascii_lowercase + "\x1a", ascii_uppercase + " ")  # DOS ends files with ^Z.
 _QUOTED_OR_COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|;.*""")
@@ -60,7 +61,10 @@ def trimmed(span: Span) -> Span | None:
 def read(grammar: Grammar, span: Span) -> Node:
     text = visible(span)
     try:
-        tree = _parser(grammar).parse(text)
+        if grammar == "expression":
+            tree = _parser("code").parse(text, "expression")
+        else:
+            tree = _parser(grammar).parse(text, "start")
     except UnexpectedInput as error:
         raise _explained(error, grammar, span, text) from None
     return _node(tree, span, 0)
@@ -122,8 +126,9 @@ def unmatched_brackets(text: str) -> list[int]:
 
 @cache
 def _parser(grammar: Grammar) -> Lark:
+    starts = ["start", "expression"] if grammar == "code" else ["start"]
     return Lark.open_from_package(
-        "popmodel.grammar", f"{grammar}.lark", parser="lalr", propagate_positions=True
+        "popmodel.grammar", f"{grammar}.lark", parser="lalr", propagate_positions=True, start=starts
     )
 
 

@@ -11,19 +11,21 @@ from popmodel.language.options import (
     Phrase,
     Vocabulary,
     by_name,
+    count,
     is_name,
     last_of,
     read_phrases,
     sort_phrases,
 )
+from popmodel.language.ranges import listed_numbers
 from popmodel.language.records import Record
 from popmodel.language.report import mistake
 from popmodel.language.scope import Scope
 from popmodel.language.syntax import Node, read, unquoted, visible
 from popmodel.model.data_spec import DataSpec
 from popmodel.model.diagnostics import Span
-from popmodel.model.expressions import Column, Eta, Expression
-from popmodel.model.model import Table
+from popmodel.model.expressions import Column, Eta, Expression, Variable
+from popmodel.model.model import DIAGNOSTICS, Table
 
 Item = tuple[str, Expression | str]
 
@@ -31,10 +33,10 @@ _OPTIONS = Vocabulary(
     "TABLE",
     used="""FILE= FORMAT= APPEND NOAPPEND NOHEADER ONEHEADER|ONEHEADERALL|ONEHEADERPERFILE NOTITLE
         NOLABEL FIRSTONLY|FIRSTRECORDONLY|FIRSTRECONLY LASTONLY|LASTRECORDONLY|LASTRECONLY
-        FIRSTLASTONLY OMITTED""",
-    unused="""PRINT NOPRINT FORWARD NOFORWARD UNCONDITIONAL CONDITIONAL ESAMPLE= SEED= CLOCKSEED=
+        FIRSTLASTONLY OMITTED ESAMPLE= SEED=""",
+    unused="""PRINT NOPRINT FORWARD NOFORWARD UNCONDITIONAL CONDITIONAL VARCALC= CLOCKSEED=
         RANMETHOD= PARAFILE= NOSUB= IDFORMAT= LFORMAT= RFORMAT= NPDTYPE= INTERPTYPE=""",
-    refused="BY EXCLUDE_BY WRESCHOL VARCALC= FIXEDETAS=",
+    refused="BY EXCLUDE_BY WRESCHOL FIXEDETAS=",
 )
 _ROWS: dict[str | None, Literal["ALL", "FIRST", "LAST", "FIRSTLAST"]] = {
     None: "ALL",
@@ -43,9 +45,7 @@ _ROWS: dict[str | None, Literal["ALL", "FIRST", "LAST", "FIRSTLAST"]] = {
     "FIRSTLASTONLY": "FIRSTLAST",
 }
 _APPENDED = ("PRED", "RES", "WRES")
-_DIAGNOSTIC = re.compile(r"(N|C|CI|E|)(PRED|RES|WRES)I?|IPRD|IRS|IWRS|ECWRES|NPDE?")
 _FORMAT = re.compile(r"[ST,]?(\dP)?[EFG]\d\d?\.\d\d?(E\d)?", re.IGNORECASE)
-_RANGE = re.compile(r"(\d{1,9}|LAST)(?:\s*(?::|TO)\s*(\d{1,9}|LAST)(?:\s*BY\s*(-?[1-9]\d{0,8}))?)?")
 
 
 def read_tables(
@@ -72,12 +72,17 @@ def read_tables(
         with scope.report.recover():
             layout = _format(options["FORMAT"]) if "FORMAT" in options else layout
         if "OMITTED" not in options:
-            tables.append(_table(items, file, layout, options, record.span))
+            tables.append(_table(scope, items, file, layout, options, record.span))
     return tuple(tables)
 
 
 def _table(
-    items: list[Item], file: str | None, layout: str, options: dict[str, Option], span: Span
+    scope: Scope,
+    items: list[Item],
+    file: str | None,
+    layout: str,
+    options: dict[str, Option],
+    span: Span,
 ) -> Table:
     return Table(
         tuple(items),
@@ -87,6 +92,13 @@ def _table(
         labels=not options.keys() & {"NOHEADER", "NOLABEL"},
         one_header="ONEHEADER" in options,
         format=layout,
+        typical=tuple(
+            k
+            for k, (_, x) in enumerate(items)
+            if isinstance(x, Variable) and x.name in scope.typical
+        ),
+        samples=count(scope.report, options.get("ESAMPLE"), 2) or 300,
+        seed=count(scope.report, options.get("SEED")),
         span=span,
     )
 
@@ -98,7 +110,7 @@ def _is_known(scope: Scope, name: str) -> bool:
 def _is_item(scope: Scope, phrase: Phrase) -> bool:
     """A name such as FORM or COND is an item, though it also abbreviates an option."""
     meaning = _OPTIONS.find(phrase.word)
-    if meaning is None or _DIAGNOSTIC.fullmatch(phrase.word):
+    if meaning is None or phrase.word in DIAGNOSTICS:
         return True
     if phrase.value or phrase.key.kind == "call":
         return False
@@ -132,29 +144,28 @@ def _renamed(scope: Scope, source: Node, heading: Node, has_y: bool) -> Item:
 
 
 def _names_item(scope: Scope, node: Node) -> bool:
-    computed = node.text == "OBJI" or _DIAGNOSTIC.fullmatch(node.text)
-    return node.kind == "call" or bool(computed) or _is_known(scope, node.text)
+    return node.kind == "call" or node.text in ("OBJI", *DIAGNOSTICS) or _is_known(scope, node.text)
 
 
 def _item(scope: Scope, node: Node, has_y: bool) -> Item:
     name, span = node.text, node.span
     own = scope.names.is_variable(name, "TABLE")
-    if not own and name in (*_APPENDED, "OBJI"):
+    if not own and (
+        name in _APPENDED or (name in ("OBJI", *DIAGNOSTICS) and not _is_known(scope, name))
+    ):
         if name != "OBJI" and not has_y and scope.report.intact("PRED"):
             raise mistake(span, f"{name} needs a model with Y", "list a variable of $PRED")
         return name, name
     if not own and name == "ID":
         return name, Column(name, span=span)
-    if not _is_known(scope, name):
-        if _DIAGNOSTIC.fullmatch(name):
-            scope.report.unsupported(span, f"the table item {name}")
-            return name, name
-        if found := re.fullmatch(r"ETA?(\d+)", name):
-            parts = (node._replace(text="ETA"), node._replace(kind="NUMBER", text=found[1]))
-            return name, number(scope, Node("call", parts, "", span))
+    if not _is_known(scope, name) and (found := re.fullmatch(r"ETA?(\d+)", name)):
+        parts = (node._replace(text="ETA"), node._replace(kind="NUMBER", text=found[1]))
+        return name, number(scope, Node("call", parts, "", span))
     if node.kind != "call" and not is_name(name):
         raise mistake(span, f"{span.text} cannot be listed", "name a column or a variable")
-    value = number(scope, scope.abbreviations.rewrite(read("code", span)))
+    value = number(
+        scope, scope.arrays.rewrite(scope.abbreviations.rewrite(read("expression", span)))
+    )
     heading = "".join(visible(span).split())
     return re.sub(r"^ETA\((\d+)\)$", r"ETA\1", heading), value
 
@@ -164,19 +175,13 @@ def _etas(scope: Scope, node: Node) -> list[Item]:
     if not scope.report.intact("OMEGA"):
         return []
     last = scope.numberings["ETA"].count
-    numbers: list[int] = []
-    for part in visible(node.parts[1].span)[1:-1].split(","):
-        found = _RANGE.fullmatch(part.strip())
-        if found is None:
-            raise mistake(node.span, "this is no range of ETAs", "write ETAS(1:LAST) or ETAS(1,3)")
-        start, end = (int(s.replace("LAST", str(last))) for s in (found[1], found[2] or found[1]))
-        if not 1 <= min(start, end) <= max(start, end) <= last:
-            hint = f"$OMEGA stops at ETA({last})" if last else "the model has no $OMEGA"
-            raise mistake(node.span, "this range has ETAs without a variance", hint)
-        step = int(found[3] or (1 if start <= end else -1))
-        low, high = sorted((start, end))
-        numbers += range(low, high + 1, step) if step > 0 else range(high, low - 1, step)
-        scope.expand(high - low, node.span)
+    numbers = listed_numbers(visible(node.parts[1].span)[1:-1], last)
+    if numbers is None:
+        raise mistake(node.span, "this is no range of ETAs", "write ETAS(1:LAST) or ETAS(1,3)")
+    if not 1 <= min(numbers) <= max(numbers) <= last:
+        hint = f"$OMEGA stops at ETA({last})" if last else "the model has no $OMEGA"
+        raise mistake(node.span, "this range has ETAs without a variance", hint)
+    scope.expand(len(numbers), node.span)
     return [(f"ETA{k}", Eta(k, span=node.span)) for k in numbers]
 
 

@@ -10,19 +10,16 @@ from popmodel.language.syntax import Node, real
 from popmodel.language.values import Labels, Value, ValueReader
 from popmodel.model.parameters import ThetaSpec
 
-_WORDS = Vocabulary(
-    "THETA",
-    used="FIXED NAMES=",
-    unused="UNINT ABORT NOABORT NOABORTFIRST NUMBERPOINTS|NUMBERPTS|NUMPOINTS|NUMPTS=",
-)
+_UNUSED = "UNINT ABORT NOABORT NOABORTFIRST NUMBERPOINTS|NUMBERPTS|NUMPOINTS|NUMPTS="
 _NONMEM_INFINITY = 1_000_000
 
 
-def read_thetas(report: Report, records: list[Record]) -> tuple[ThetaSpec, ...]:
-    reader, labels = ValueReader(report, _WORDS, limits.THETAS), Labels(report, "THETA")
+def read_thetas(report: Report, kind: str, records: list[Record]) -> tuple[ThetaSpec, ...]:
+    words = Vocabulary(kind, used="FIXED NAMES=", unused=_UNUSED)
+    reader, labels = ValueReader(report, words, limits.THETAS), Labels(report, kind)
     thetas = []
     for record in records:
-        with report.recover("THETA"):
+        with report.recover(kind):
             values = reader.read(record)
             if stray := values.options.get("FIXED"):
                 report.error(stray.span, "FIX follows no value", "write it after the value")

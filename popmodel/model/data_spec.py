@@ -26,6 +26,15 @@ class Filter(Located):
 
 
 @dataclass(frozen=True, slots=True)
+class Translation:
+    """`TRANSLATE=(TIME/24/4)`: TIME or II is divided, and rounded."""
+
+    column: str
+    divisor: float
+    decimals: int
+
+
+@dataclass(frozen=True, slots=True)
 class DataSpec:
     path: str | None = None  # As written: relative to the model's folder.
     span: Span | None = None  # Of the path.
@@ -37,3 +46,5 @@ class DataSpec:
     records: int | Literal["ID"] | None = None
     null: str | None = None
     blank_ok: bool = False
+    last_20: int = 50  # LAST20: two-digit years up to this one are 20xx.
+    translations: tuple[Translation, ...] = ()

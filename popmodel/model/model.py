@@ -14,6 +14,13 @@ from popmodel.model.statements import Block, Observe, walk
 
 Method = Literal["SAEM", "IMP", "GIBBS", "FO", "FOCE", "LAPLACE", "ITS"]
 
+# NONMEM's predictions and residuals, which a table can list.
+DIAGNOSTICS = (
+    *(kind + item for kind in ("", "N", "C", "CI", "E") for item in ("PRED", "RES", "WRES")),
+    *(f"{kind}{item}I" for kind in ("", "C", "CI") for item in ("PRED", "RES", "WRES")),
+    *("IPRD", "IRS", "IWRS", "ECWRES", "NPDE", "NPD"),
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Initial(Located):
@@ -87,6 +94,9 @@ class Estimation(Located):
     thin: int | None = None  # THIN
     posthoc: bool = False  # POSTHOC: FO also finds each subject's ETAs.
     prior: bool = True  # False under NOPRIOR=1: this step leaves the stated priors out.
+    eta_starts: int = 0  # MCETA: how many starting points each search for a mode tries.
+    two_pi: bool = False  # LNTWOPI: the objective function has log(2 pi) for each normal value.
+    informed_shrinkage: bool = False  # ETASTYPE=1: leave out subjects whose data ignore an ETA.
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +112,7 @@ class Simulation(Located):
     seed: int | None = None
     subproblems: int = 1
     only: bool = False
+    from_prior: bool = False  # TRUE=PRIOR: each subproblem draws its parameters from the priors.
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +120,7 @@ class Table(Located):
     """`$TABLE`, with the appended items listed like the rest."""
 
     # Each heading with its value, or with the name of an item that popmodel computes:
-    # "PRED", "RES", "WRES" or "OBJI".
+    # "OBJI", or one of `DIAGNOSTICS`.
     items: tuple[tuple[str, Expression | str], ...]
     file: str | None = None
     rows: Literal["ALL", "FIRST", "LAST", "FIRSTLAST"] = "ALL"
@@ -117,6 +128,9 @@ class Table(Located):
     labels: bool = True
     one_header: bool = False
     format: str = "s1PE11.4"
+    typical: tuple[int, ...] = ()  # The items, from zero, that are evaluated at ETA = 0 (COMACT=1).
+    samples: int = 300  # ESAMPLE: the simulations behind NPDE, EPRED and their kin.
+    seed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -140,6 +154,7 @@ class Model:
     simulation: Simulation | None = None
     tables: tuple[Table, ...] = ()
     unused_options: tuple[str, ...] = ()  # Such as "$ESTIMATION PRINT".
+    notes: tuple[str, ...] = ()  # Sentences on how the text was read, which the user should see.
 
     @property
     def perceptions(self) -> tuple[Perception, ...]:

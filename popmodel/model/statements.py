@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from popmodel.model.expressions import Column, Expression, Located, Variable
 
@@ -26,7 +26,7 @@ class If(Located):
 
 @dataclass(frozen=True, slots=True)
 class While(Located):
-    """Its body holds only `Assign`, `If`, `While` and `Exit`, and no `Previous`."""
+    """Its body holds no `Start`, `Move`, `Observe` or `Previous`. Each turn draws afresh."""
 
     condition: Expression
     body: "Block"
@@ -44,6 +44,16 @@ class Random(Located):
     target: Variable
     normal: bool
     declared: bool = True  # If not, no `$SIMULATION` says which, and uniform is a guess.
+
+
+@dataclass(frozen=True, slots=True)
+class Redraw(Located):
+    """`CALL SIMETA(ETA)` or `CALL SIMEPS(EPS)`: new values for all effects of one kind.
+
+    New ETAs last for the rest of the subject, and new EPSs for the rest of the record.
+    """
+
+    kind: Literal["ETA", "EPS"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +101,7 @@ class Observe(Located):
     distribution: Distribution
 
 
-Statement: TypeAlias = Assign | If | While | Exit | Random | Start | Move | Observe
+Statement: TypeAlias = Assign | If | While | Exit | Random | Redraw | Start | Move | Observe
 Block: TypeAlias = tuple[Statement, ...]
 
 

@@ -50,7 +50,7 @@ def _problems(
 
 
 def _is_count(values: Floats, most: int) -> Bools:
-    return (values == np.rint(values)) & (values >= 0) & (values <= most)
+    return np.equal(values, np.clip(np.rint(values), 0, most))
 
 
 def _amounts(dataset: Dataset, dose: Bools) -> Iterator[Diagnostic]:

@@ -124,5 +124,13 @@ CLOSED = {
 }
 
 
+BASIC = {
+    name
+    for closed in CLOSED.values()
+    for translator in closed.translators.values()
+    for name in translator.parameters.replace("|", " ").split()
+}
+
+
 def translators(advan: int) -> tuple[int, ...]:
     return tuple(CLOSED[advan].translators) if advan in CLOSED else (1,)

@@ -111,7 +111,7 @@ def _translations(option: Option) -> tuple[Translation, ...]:
         if not found or not float(found[2]):
             hint = "write TRANSLATE=(TIME/24, II/24), or TIME/24/4 to keep four decimals"
             raise mistake(option.value.span, "TRANSLATE divides TIME or II by a number", hint)
-        decimals = int(found[4] or 0) or max(2, len(found[3] or ""))
+        decimals = int(found[4] or 0) or len(found[3] or "") or 2
         translations[found[1]] = Translation(found[1], float(found[2]), decimals)
     return tuple(translations.values())
 

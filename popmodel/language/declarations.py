@@ -77,6 +77,7 @@ def declare(
     names = Names(report, columns, all_states, code, claimed, arrays)
     names.kinetic, names.mixed = system is not None, bool(records["MIX"])
     scope = Scope(report, columns, states, names, parameters, matrices, abbreviations, arrays)
+    scope.appended = written.thetas[len(parameters.thetas) :]
     return Declarations(scope, code, list(members.values()), system, directives.calls, priors)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 from popmodel.language import limits
 from popmodel.language.lines import statement_spans
+from popmodel.language.records import ABBREVIATED_CODE
 from popmodel.language.report import Report, mistake
 from popmodel.language.sources import read_text, source_of
 from popmodel.language.syntax import trimmed, visible, within
@@ -62,7 +63,7 @@ class Directives:
         elif found := _INCLUDE.fullmatch(text):
             name = within(line, *found.span(2))
             yield from self.statements(record, self._include(name, depth), depth + 1)
-        elif found := _SETTING.match(text) or (record in _PROTOCOLS and _PHRASE.match(text)):
+        elif record in ABBREVIATED_CODE and (found := _SETTING.match(text) or _PHRASE.match(text)):
             self._pseudo(record, within(line, 0, found.end()), found)
             if rest := trimmed(within(line, found.end(), len(text))):
                 yield rest

@@ -5,16 +5,17 @@ from dataclasses import replace
 from typing import Literal, cast
 
 from popmodel.language import flow
-from popmodel.language.advans import CLOSED, LINEAR, NONLINEAR, Term
+from popmodel.language.advans import BASIC, CLOSED, LINEAR, NONLINEAR, Term
 from popmodel.language.compartments import System
-from popmodel.language.lines import Line
+from popmodel.language.lines import Line, words
+from popmodel.language.operators import constant
 from popmodel.language.report import mistake
 from popmodel.language.scope import Scope
 from popmodel.language.statements import resolve
 from popmodel.model.diagnostics import Span
-from popmodel.model.expressions import Amount, Call, Expression, Number, Passed, Variable
+from popmodel.model.expressions import Amount, Call, Expression, Number, Passed
 from popmodel.model.kinetics import Compartment, Flow, Kinetics
-from popmodel.model.statements import Block, walk
+from popmodel.model.statements import Assign, Block, walk
 
 
 class _Parameters:
@@ -54,7 +55,8 @@ def read_kinetics(
 ) -> Kinetics:
     """`calls` holds the CALLFL that each record states."""
     advan, _, digits, absolute_digits, span = system.subroutines
-    pk, des = resolve(scope, "PK", code["PK"]), resolve(scope, "DES", code["DES"])
+    lines = _without_leftovers(scope, code) if advan in NONLINEAR else code["PK"]
+    pk, des = resolve(scope, "PK", lines), resolve(scope, "DES", code["DES"])
     parameters, output = _Parameters(scope, pk, span), len(system.compartments) + 1
     times = _model_times(parameters)
     kinetics = Kinetics(
@@ -77,6 +79,22 @@ def read_kinetics(
         with scope.report.recover():
             return _with_equations(scope, system, kinetics, parameters)
     return kinetics
+
+
+def _without_leftovers(scope: Scope, code: dict[str, list[Line]]) -> list[Line]:
+    """NM-TRAN knows the library's parameters, and so passes an idle `K = CL/V` without a CL."""
+    names, kept = scope.names, []
+    unset = {
+        name for name in BASIC if not (names.is_variable(name, "TABLE") or names.is_column(name))
+    }
+    for line in code["PK"]:
+        target = line.node.parts[0].text if line.node.kind == "assign" else ""
+        suspect = target in BASIC and scope.columns.listed and unset & words([line]).keys()
+        if suspect and sum(words(lines)[target] for lines in code.values()) == 1:
+            scope.report.note_unused(f"$PK {target}")
+        else:
+            kept.append(line)
+    return kept
 
 
 def _dosing(parameters: _Parameters, compartment: Compartment, number: int) -> Compartment:
@@ -143,7 +161,7 @@ def _named_flows(scope: Scope, parameters: _Parameters, size: int) -> tuple[Flow
         hint = "K12 leads from compartment 1 to 2, and K20 out of compartment 2"
         raise mistake(parameters.span, "$PK assigns no rate constant", hint)
     found = ((pair, parameters.optional(*names[pair])) for pair in sorted(names))
-    return tuple(Flow(*pair, constant) for pair, constant in found if constant)
+    return tuple(Flow(*pair, value) for pair, value in found if value)
 
 
 def _readings(name: str, size: int) -> list[tuple[int, int]]:
@@ -168,13 +186,16 @@ def _derivatives(scope: Scope, kinetics: Kinetics) -> tuple[Expression, ...]:
             raise mistake(
                 kinetics.span, f"ADVAN{kinetics.advan} needs differential equations", hint
             )
-        _refuse_memory(scope, flow.early_reads(kinetics.des, set(assigned), flow.ON_EVERY_PATH))
+        _refuse_memory(scope, kinetics)
     return tuple(derivative or Number(0.0, span=kinetics.span) for derivative in found)
 
 
-def _refuse_memory(scope: Scope, reads: list[Variable]) -> None:
+def _refuse_memory(scope: Scope, kinetics: Kinetics) -> None:
+    assignments = (x for x in flow.every_statement(kinetics.des) if isinstance(x, Assign))
+    changed = {x.target.name for x in assignments if constant(x.value) != 0}
+    changed |= {x.name for x in flow.targets(kinetics.des)} & scope.names.assigned_in("PK")
     hint = "its value would depend on the solver's steps; assign it further up in $DES"
-    for read in reads:
+    for read in flow.early_reads(kinetics.des, changed, flow.ON_EVERY_PATH):
         feature = f"carrying {read.name} from one evaluation of $DES to the next"
         scope.report.unsupported(read.span, feature, hint)
 

@@ -1,12 +1,21 @@
 """Splits code into statements, parses each, and nests them under their IF and DO WHILE."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from popmodel.language import icall, limits
 from popmodel.language.report import Report, mistake
-from popmodel.language.syntax import Node, read, trimmed, unmatched_brackets, visible, within
+from popmodel.language.syntax import (
+    Node,
+    descendants,
+    read,
+    trimmed,
+    unmatched_brackets,
+    visible,
+    within,
+)
 from popmodel.model.diagnostics import InputError, Span
 
 _KEYWORDS = {"if": ("IF", "END IF"), "while": ("DO WHILE", "END DO")}
@@ -68,6 +77,11 @@ def every_line(lines: list[Line]) -> Iterator[Line]:
         line = pending.pop()
         yield line
         pending += reversed(line.body + line.otherwise)
+
+
+def words(lines: list[Line]) -> Counter[str]:
+    """How often each name or other token is written."""
+    return Counter(node.text for line in every_line(lines) for node in descendants(line.node))
 
 
 def _parsed(span: Span) -> Node:

@@ -39,7 +39,8 @@ def read_nwpri(
     phrases = read_phrases(report, "PRIOR", spans)
     found, conditions = sort_phrases(report, _OPTIONS, phrases, lambda x: x.key.kind == "group")
     options = by_name(found)
-    stray = [*found, *(record for name in PRIOR_RECORDS for record in records[name])]
+    stray = [option.span for option in found]
+    stray += (record.span for name in PRIOR_RECORDS for record in records[name])
     if "TNPRI" in options:
         report.unsupported(
             options["TNPRI"].span, "$PRIOR TNPRI", "it reads a binary file; use NWPRI"
@@ -48,7 +49,7 @@ def read_nwpri(
         report.unsupported(conditions[0].span, "a condition in $PRIOR")
     elif "NWPRI" not in options:
         if stray and report.intact("PRIOR"):
-            report.error(stray[0].span, f"{stray[0].span.text} needs $PRIOR NWPRI", "add it")
+            report.error(stray[0], f"{stray[0].text} needs $PRIOR NWPRI", "add it")
     elif report.intact("THETA", "OMEGA", "SIGMA", "PRIOR"):
         with report.recover("PRIOR"):
             reader = _Reader(report, records, options, written)
@@ -119,10 +120,8 @@ class _Reader:
         if len(degrees) == 1 and len(places) == len(modes):
             degrees *= len(places)  # To NONMEM a diagonal matrix can be one block.
         if len(degrees) != len(places):
-            message = (
-                f"the prior of {kind} needs {len(places)} degrees of freedom, not {len(degrees)}"
-            )
-            raise mistake(span, message, f"${kind}PD has one value for each block that is not SAME")
+            message = f"${kind}PD needs {counted(len(places), 'value')}, not {len(degrees)}"
+            raise mistake(span, message, "give degrees of freedom to each block that is not SAME")
         for place, df in zip(places, degrees, strict=True):
             block, rows = blocks[place], slice(*bounds[place : place + 2])
             if block.fixed or df == -block.size - 1:  # NONMEM's way to write a flat prior.

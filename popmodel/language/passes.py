@@ -4,22 +4,33 @@ from popmodel.language import flow, icall
 from popmodel.language.lines import Line
 from popmodel.language.scope import Scope
 from popmodel.language.syntax import descendants
+from popmodel.model.diagnostics import Span
 from popmodel.model.expressions import Builtin, Call, Number, Variable
 from popmodel.model.model import Model
 from popmodel.model.statements import Assign, Block, If, While, walk
 
 
-def initialisation(scope: Scope, line: Line, body: Block) -> Block:
+def tests_only_icall(line: Line) -> bool:
+    return None not in icall.truths(line.node.parts[0], "ICALL", icall.ANY)
+
+
+def initialises(line: Line) -> bool:
+    """Whether the line is an IF whose body runs once, before any record is evaluated."""
+    calls = line.body[0].calls if line.body and line.node.kind == "if" else icall.ANY
+    return bool(calls) and calls <= {0, 1} and tests_only_icall(line)
+
+
+def initialisation(scope: Scope, body: Block, span: Span) -> Block:
     """Arithmetic under ICALL 0 or 1 gives what it would give on the data's first record."""
-    span = line.node.span
-    plain = all(isinstance(x, Assign | If | While | Call | Number | Variable) for x in walk(body))
-    truths = icall.truths(line.node.parts[0], "ICALL", icall.ANY)
-    alone = line.calls >= {0, 1} and None not in truths and not any(truths[2:])
-    if body and not (plain and alone and line.node.kind == "if"):
-        hint = "under a test of ICALL alone, variables can be set from numbers"
-        scope.report.unsupported(span, "this code under ICALL 0 or 1", hint)
+    if not all(isinstance(x, Assign | If | While | Call | Number | Variable) for x in walk(body)):
+        refuse_initialisation(scope, span)
     first = Call("==", (Builtin("NEWIND", span=span), Number(0.0, span=span)), span=span)
     return (If(first, body, span=span),) if body else ()
+
+
+def refuse_initialisation(scope: Scope, span: Span) -> None:
+    hint = "under a test of ICALL alone, variables can be set from numbers"
+    scope.report.unsupported(span, "this code under ICALL 0 or 1", hint)
 
 
 def tests_comact(scope: Scope, line: Line) -> bool:

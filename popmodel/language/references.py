@@ -8,13 +8,14 @@ from popmodel.language.names import POPULATION
 from popmodel.language.operators import constant
 from popmodel.language.report import counted, mistake, suggestion
 from popmodel.language.scope import Numbering, Scope
-from popmodel.language.syntax import Node
+from popmodel.language.syntax import Node, real
 from popmodel.model.diagnostics import InputError, Span
 from popmodel.model.expressions import (
     Covariance,
     Eps,
     Eta,
     Expression,
+    Number,
     Pick,
     Probability,
     Stationary,
@@ -34,6 +35,10 @@ def parameter(scope: Scope, node: Node, resolve: Resolve) -> Expression:
         raise mistake(node.span, f"${scope.record} cannot use {kind}", hint)
     if len(node.parts) != 2:
         raise mistake(node.span, f"{kind} takes one index", f"write {kind}(1) or {kind}(LABEL)")
+    if kind == "THETA" and node.parts[1].kind == "NUMBER":
+        for number, theta in enumerate(scope.appended, len(scope.parameters.thetas) + 1):
+            if number == real(node.parts[1]):
+                return Number(theta.value, span=node.span)
     index, numbers = _choice(scope, kind, node.parts[1], node.span, resolve)
     options = tuple(_VALUES[kind](number, span=node.span) for number in numbers)
     if index is None:

@@ -14,7 +14,7 @@ from popmodel.language.states import States
 from popmodel.language.syntax import Node
 from popmodel.model.diagnostics import InputError, Span
 from popmodel.model.expressions import Expression
-from popmodel.model.parameters import Parameters
+from popmodel.model.parameters import Parameters, ThetaSpec
 from popmodel.model.statements import Statement
 
 
@@ -46,8 +46,10 @@ class Scope:
     arrays: Arrays
     sources: tuple[bool, ...] = ()  # Whether each source of `$SIMULATION` is normal.
     kinds: dict[str, str] = field(default_factory=dict)  # Parameters that stand for others.
+    appended: tuple[ThetaSpec, ...] = ()  # NWPRI's, which code can read as further THETAs.
     shares: tuple[Expression, ...] = ()  # Those of `$MIX`.
     opening: list[Statement] = field(default_factory=list)  # To go first in the current record.
+    initialising: bool = False  # Those statements are being resolved.
     copied: list[Statement] = field(default_factory=list)  # Those under a test of COMACT.
     typical: set[str] = field(default_factory=set)  # Variables that tables show at ETA = 0.
     record: str = "PRED"  # The one being resolved.

@@ -69,13 +69,7 @@ def _compound(scope: Scope, line: Line) -> Block:
     if passes.tests_comact(scope, line):
         return passes.copying(scope, line, _block(scope, line.body))
     test, span = condition(scope, line.node.parts[0]), line.node.span
-    body, otherwise = _block(scope, line.body), _block(scope, line.otherwise)
-    if not icall.initialising(line.calls):
-        if body and icall.initialising(line.body[0].calls):
-            scope.opening += passes.initialisation(scope, line, body)
-            body = ()
-        if otherwise and icall.initialising(line.otherwise[0].calls):
-            scope.report.unsupported(span, "an ELSE that runs under ICALL 0 or 1")
+    body, otherwise = _arms(scope, line)
     if line.node.kind == "if":
         return (If(test, body, otherwise, span=span),) if body or otherwise else ()
     if scope.record == "DERIVED":
@@ -84,6 +78,20 @@ def _compound(scope: Scope, line: Line) -> Block:
         if what := _NOT_IN_LOOPS.get(type(node)):
             scope.report.unsupported(node.span, f"{what} inside DO WHILE")
     return (While(test, body, span=span),)
+
+
+def _arms(scope: Scope, line: Line) -> tuple[Block, Block]:
+    """A body that only initialises is taken out, to open the record."""
+    opened = len(scope.opening)
+    if passes.initialises(line) and not scope.initialising:
+        scope.initialising = True
+        scope.opening += passes.initialisation(scope, _block(scope, line.body), line.node.span)
+        scope.initialising = False
+        return (), _block(scope, line.otherwise)
+    arms = _block(scope, line.body), _block(scope, line.otherwise)
+    if len(scope.opening) > opened and not passes.tests_only_icall(line):
+        passes.refuse_initialisation(scope, line.node.span)
+    return arms
 
 
 def _simple(scope: Scope, line: Line) -> Block:
@@ -98,6 +106,8 @@ def _simple(scope: Scope, line: Line) -> Block:
         return ()
     if node.kind == "subroutine":
         return _subroutine(scope, line)
+    if icall.initialising(line.calls) and not scope.initialising:
+        passes.refuse_initialisation(scope, node.span)
     if icall.only_finalising(line.calls):
         report.note_unused(f"${scope.record} ICALL=3")
         return ()

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from math import isfinite
 from string import ascii_lowercase, ascii_uppercase
 from typing import Literal, NamedTuple
 
-from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
+from lark import Token, Tree, UnexpectedInput, UnexpectedToken
 
 from popmodel.language import limits
+from popmodel.language.parsers import parser
 from popmodel.language.report import mistake
 from popmodel.model.diagnostics import InputError, Span
 
@@ -60,11 +60,9 @@ def trimmed(span: Span) -> Span | None:
 
 def read(grammar: Grammar, span: Span) -> Node:
     text = visible(span)
+    name, start = ("code", grammar) if grammar == "expression" else (grammar, "start")
     try:
-        if grammar == "expression":
-            tree = _parser("code").parse(text, "expression")
-        else:
-            tree = _parser(grammar).parse(text, "start")
+        tree = parser(name).parse(text, start)
     except UnexpectedInput as error:
         raise _explained(error, grammar, span, text) from None
     return _node(tree, span, 0)
@@ -122,14 +120,6 @@ def unmatched_brackets(text: str) -> list[int]:
         else:
             stray.append(found.start())
     return stray + opened
-
-
-@cache
-def _parser(grammar: Grammar) -> Lark:
-    starts = ["start", "expression"] if grammar == "code" else ["start"]
-    return Lark.open_from_package(
-        "popmodel.grammar", f"{grammar}.lark", parser="lalr", propagate_positions=True, start=starts
-    )
 
 
 def _node(tree: Tree[Token] | Token, span: Span, depth: int) -> Node:

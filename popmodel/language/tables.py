@@ -161,6 +161,9 @@ def _item(scope: Scope, node: Node, has_y: bool) -> Item:
     if not _is_known(scope, name) and (found := re.fullmatch(r"ETA?(\d+)", name)):
         parts = (node._replace(text="ETA"), node._replace(kind="NUMBER", text=found[1]))
         return name, number(scope, Node("call", parts, "", span))
+    if not _is_known(scope, name) and re.fullmatch(r"(G|HH?)\d{1,3}1", name):
+        scope.report.unsupported(span, "listing the derivatives G and H")
+        return name, name
     if node.kind != "call" and not is_name(name):
         raise mistake(span, f"{span.text} cannot be listed", "name a column or a variable")
     value = number(

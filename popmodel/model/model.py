@@ -18,7 +18,8 @@ Method = Literal["SAEM", "IMP", "GIBBS", "FO", "FOCE", "LAPLACE", "ITS"]
 DIAGNOSTICS = (
     *(kind + item for kind in ("", "N", "C", "CI", "E") for item in ("PRED", "RES", "WRES")),
     *(f"{kind}{item}I" for kind in ("", "C", "CI") for item in ("PRED", "RES", "WRES")),
-    *("IPRD", "IRS", "IWRS", "ECWRES", "NPDE", "NPD"),
+    *("IPRD", "IRS", "IWRS", "IPREDI", "IRESI", "IWRESI", "NIPRED", "NIRES", "NIWRES"),
+    *("ECWRES", "NPDE", "NPD"),
 )
 
 

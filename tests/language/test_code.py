@@ -150,7 +150,11 @@ def test_random_takes_its_kind_from_its_source(simulation, normal, declared):
     [
         ("REPLACE ETA_V=ETA(2)", "X = ETA_V + ETA_VC", "x, (+ Eta(2) ETA_VC)"),
         ("REPLACE THETA(A,V)=THETA(4,2)", "X = THETA(V) - THETA(A)", "x, (- Theta(2) Theta(4))"),
-        ("REPLACE ETA(OCC_V)=ETA(3,2)", "X = ETA(OCC_V)", "x, Pick(OCC, [Eta(3), Eta(2)])"),
+        (
+            "REPLACE ETA(OCC_V)=ETA(3,2)",
+            "X = ETA(OCC_V)",
+            "x, Pick((+ (MIN (MAX (INT OCC) 0) 3) 1), [0, Eta(3), Eta(2), 0])",
+        ),
         ("REPLACE K=KE", "K = 1", "ke, 1"),
         ("PROTECT", "X = LOG(A)/B**C", "x, (* (PLOG A) (PDZ (** (PZR B) C)))"),
         ("DECLARE INTEGER I", "I = I/2", "i, (INT (/ i 2))"),

@@ -53,6 +53,69 @@ $TABLE ID I ETAS(1:LAST) ETA(V) WRES=W FILE=t FORMAT=,F8.2
 """
 
 
+KINETIC = """$INPUT ID TIME AMT CMT OCC DV
+$DATA a.csv TRANSLATE=(TIME/24/3) LAST20=30
+$SUBROUTINES ADVAN13 TRANS1 TOL=6
+$MODEL NCOMP=3 COMP=(GUT DEFDOSE) COMP(CENTRAL, NOOFF)
+$TOL ANRD=9
+$ABBR DECLARE Z(2,2) INTEGER I
+$ABBR REPLACE ETA(OCC)=ETA(0,1:2) K21="2,1" PI=3.14
+$MIX
+NSPOP = 2
+P(1) = THETA(1)
+P(2) = 1 - P(1)
+$PK (NEW TIME)
+" FIRST
+INCLUDE nonmem_reserved_general
+IF (ICALL.EQ.1) I = 1
+Z(I, 2) = MIXP(1) * MIXNUM + OMEGA(K21)
+MTIME(1) = Z(1, OCC) + NDREC
+IF (A_0FLG == 1) A_0(GUT) = PI * ETA(OCC)
+$DES
+DADT(1) = -A(I) * T * MPAST(1)
+$ERROR
+IF (COMACT == 1) COM(1) = F
+IF (ICALL == 4) CALL SIMEPS(EPS)
+Y = A(CENTRAL) + EPS(1)
+$THETA (0, 0.5, 1) 2 FIX 3 FIX
+$OMEGA BLOCK(2) 1 0.1 1
+$OMEGA 4 FIX
+$SIGMA 1
+$PRIOR NWPRI NTHETA=1 NETA=2 NTHP=1
+$OMEGAP BLOCK(2) 1 0 1 FIX
+$TABLE COM(1) CWRES ESAMPLE=9
+"""
+PERCEIVED = """$STATES W I
+$THETA C=(0, 2) M=[1, 2] V=[3, 4]
+$OMEGA BLOCK(2) 1 0.1 1
+$PMATRIX S ARM=0
+  0.9 0.1
+  0 1
+$PMATRIX BASE
+  0.8 0.2
+  0 1
+$INITIAL AT=0
+W = 1
+$TRANSITION RATES EXACT=(I)
+W -> I = THETA(C) * T
+$PERCEPTION MUM MATRIX=S
+$PERCEPTION KID STATES=(A, B) LOGITS
+W -> B = ETA(1)
+$EMISSION MUM
+X ~ EXACT
+$EMISSION KID
+A, B: Z ~ POISSON(THETA(M[STATE]))
+$PRIOR
+THETA(M) ~ NORMAL((1, THETA(C)), SD=BASE(1))
+THETA(V) ~ MVNORMAL((0, 0), VAR=1, CORR=0.5)
+THETA(C) ~ UNIFORM(0, 9)
+S(|ARM=0) ~ DIRICHLET(THETA(C) * BASE)
+BASE ~ DIRICHLET((1, 2), (0, 1))
+OMEGA(2) ~ INVWISHART(DF=3, SCALE=(1, 2))
+ORDER(THETA(M[1]) < THETA(M[2]))
+"""
+
+
 def refusal(text):
     with pytest.raises(InputError) as caught:
         parse(text, name="bad.mod")
@@ -126,10 +189,11 @@ def mutated(generator, pieces):
     return "".join(pieces)
 
 
-def test_mutated_models_are_accepted_or_refused_with_a_place_and_a_hint():
-    assert parse(EVERYTHING).title == "all of it"
-    generator, pieces = random.Random(1), re.findall(r"\$?\w+|\s+|.", EVERYTHING)
-    for _ in range(300):
+@pytest.mark.parametrize("valid", [EVERYTHING, KINETIC, PERCEIVED], ids=lambda text: text[:8])
+def test_mutated_models_are_accepted_or_refused_with_a_place_and_a_hint(valid):
+    parse(valid)
+    generator, pieces = random.Random(1), re.findall(r"\$?\w+|\s+|.", valid)
+    for _ in range(120):
         text = mutated(generator, pieces)
         try:
             model = parse(text)

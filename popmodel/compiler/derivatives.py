@@ -35,18 +35,6 @@ def tangents(roots: Sequence[Node], seeds: Mapping[Node, Node]) -> list[Node]:
     return [rates.get(root, root.graph.lift(0)) for root in roots]
 
 
-def across_rows(root: Node, leaf: Node) -> Node:
-    """The root's slope in a leaf on each row, with what reaches it through earlier rows."""
-    graph = root.graph
-    carries = [node for node in ancestors(dependents([root], [leaf])) if node.op == "carry"]
-    seeds = {leaf: graph.lift(1), **{carry: graph.fresh("carry") for carry in carries}}
-    for carry in carries:
-        first, following = graph.carries[carry].first, graph.carries[carry].following
-        slopes = tangents([graph.lift(0) if first is None else first, following], seeds)
-        graph.carries[seeds[carry]] = Carry(slopes[0], slopes[1])
-    return tangents([root], seeds)[0]
-
-
 def gradient(root: Node, leaves: Sequence[Node], vital: Iterable[Node] = ()) -> list[Node]:
     """The derivatives of a subject's result; for a leaf that is a column, one on each row.
 

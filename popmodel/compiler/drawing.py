@@ -9,10 +9,12 @@ from popmodel.compiler.chain import sample_path
 from popmodel.compiler.distributions import Demand, Noise
 from popmodel.compiler.graph import Node
 from popmodel.compiler.inputs import Shape
+from popmodel.compiler.mixture import class_shares
 from popmodel.compiler.multivariate import correlate
 from popmodel.compiler.perception import sample_member
 from popmodel.compiler.record import Outcome, Record
-from popmodel.compiler.scope import World
+from popmodel.compiler.residuals import shared_in_group
+from popmodel.compiler.scope import Check, World
 from popmodel.model.diagnostics import Diagnostic
 from popmodel.model.expressions import Column, Expression
 from popmodel.model.model import Model
@@ -30,18 +32,24 @@ class Drawing:
             **self._world.columns,
             **{name: graph.node("column", data=name) for name in ("replicate", "given state")},
         }
+        eps = correlate(self._world.covariance("SIGMA"), self._noise("eps"))
+        if "new L2" in self._world.columns:
+            eps = [shared_in_group(x, self._world.columns["new L2"]) for x in eps]
+        mixing: list[Check] = []
+        if model.mixture:
+            shares, mixing = class_shares(model.mixture, self._world)
+            self._world.group = f.choose(graph.node("covariate", data=("uniform", "class")), shares)
         self._observed = {x.column.name for s in model.observations for x in s.targets}
         # Code may read an observation that is itself simulated. Each pass makes one more of them
         # known; one that is needed for its own draw stays NaN, which a check reports.
         self.columns = dict.fromkeys(self._observed, graph.lift(math.nan))
         for _ in range(len(self._observed) + 1):
-            eps = correlate(self._world.covariance("SIGMA"), self._noise("eps"))
             known = {name: self.columns[name] for name in self._observed}
             self._record = Record(model, self._world, eps, known)
             self.states, self.entry = self._states()
             self.columns = self._columns()
         self._record.close(self.columns)
-        self.checks = self._record.scope.checks
+        self.checks = [*mixing, *self._record.scope.checks]
 
     def lower(self, expressions: Sequence[Expression]) -> list[Node]:
         scope, drawn = self._record.scope, self.columns

@@ -7,11 +7,21 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
+from popmodel.compiler.compartments import ROW_ITEMS
 from popmodel.compiler.graph import REDUCTIONS, Node
 from popmodel.compiler.instructions import instruction, truth
 from popmodel.compiler.schedule import BACKWARD, PHASES, Fork, Place, Region, Schedule, Slot
 from popmodel.runtime.kernel import DATA, LANES, POPULATION, SUBJECT
+from popmodel.runtime.system import HEADER
 from popmodel.runtime.vector import DOUBLE, INTEGER, Lanes, Value
+
+
+ADVANCE = "popmodel_advance"
+
+
+def symbol_of(schedule: Schedule) -> str:
+    """The name by which other generated code finds this program's."""
+    return f"popmodel_{schedule.identity}"
 
 
 def emit(builder: Any, schedule: Schedule, arguments: Sequence[Value]) -> None:
@@ -34,7 +44,8 @@ class _Stage:
     ) -> None:
         self.builder, self.schedule, self.stage = builder, schedule, stage
         # Fusing a product into a sum would change the last bit of arithmetic on the data.
-        self.lanes = Lanes(builder, schedule.program.width if stage == LANES else 1, stage != DATA)
+        width = schedule.program.width if stage == LANES else 1
+        self.lanes = Lanes(builder, width, stage != DATA, schedule.program.led)
         self.count, self.stride = arguments[1:3]
         self.shared, self.rows, self.table, self.scratch, self.etas, self.outputs = (
             builder.inttoptr(address, DOUBLE.as_pointer()) for address in arguments[3:]
@@ -95,7 +106,12 @@ class _Stage:
     def _tabulate(self, phase: int) -> None:
         table = self.schedule.program.table
         for k, node in enumerate(table):
-            if self.schedule.table_phase(node) == phase:
+            if self.schedule.table_phase(node) != phase:
+                continue
+            if self.lanes.led:
+                width = self.lanes.width
+                self._write(self._value(node), self._offset(self.table, k * width, self.row, len(table) * width))
+            else:
                 at = self._offset(self.table, k, self.row, len(table))
                 total = self.lanes.total(self._value(node))
                 self.builder.store(self.builder.fadd(self.builder.load(at), total), at)
@@ -130,7 +146,38 @@ class _Stage:
     def _compute(self, node: Node) -> Value:
         if node.op in ("carry", *REDUCTIONS):
             return self.builder.load(self.cells[node.args[0] if node.op == "final" else node])
+        if node.op == "advance":
+            return self._advance(node)
         return instruction(self.lanes, node, [self._value(arg) for arg in node.args])
+
+    def _advance(self, node: Node) -> list[Value]:
+        """Fills the workspace, calls the event loop, and reads the states back."""
+        builder, lanes, equations = self.builder, self.lanes, node.data
+        slot, at, callbacks = self.schedule.systems[node]
+        space, values = self._pointer(slot, False), [self._value(arg) for arg in node.args]
+        addresses = [self._address(symbol_of(callback)) for callback in callbacks]
+        header = [
+            *(lanes.width, lanes.led, *[*addresses, 0][:2]),
+            *(equations.compartments, equations.states, equations.model_times),
+            *(at.results - at.captured, *equations.tolerances),
+            *(lanes.scalar(item) for item in values[: len(ROW_ITEMS)]),
+        ]
+        for k, value in enumerate(header):
+            self._write(Lanes(builder, 1).value(value), self._offset(space, k))
+        rows = [*range(at.span), *range(at.amounts, at.inflows), *range(at.captured, at.results)]
+        cells = {row: self._offset(space, HEADER + row * lanes.width) for row in rows}
+        for cell, value in zip(cells.values(), values[len(ROW_ITEMS) :], strict=True):
+            self._write(value, cell)
+        builder.call(self._function(ADVANCE), [space])
+        return [self._read(cells[row]) for row in range(at.amounts, at.inflows)]
+
+    def _function(self, symbol: str) -> Value:
+        kind = ir.FunctionType(ir.VoidType(), [DOUBLE.as_pointer()])
+        return cgutils.get_or_insert_function(self.builder.module, kind, symbol)
+
+    def _address(self, symbol: str) -> Value:
+        """As a double, which holds any address exactly."""
+        return self.builder.uitofp(self.builder.ptrtoint(self._function(symbol), INTEGER), DOUBLE)
 
     def _value(self, node: Node) -> Value:
         if node in self.values:

@@ -9,7 +9,7 @@ import numpy as np
 from popmodel.compiler.complaints import complain, whereabouts
 from popmodel.compiler.inputs import Inputs
 from popmodel.compiler.machine import Bound, Machine
-from popmodel.compiler.programs import programs_for
+from popmodel.compiler.programs import WIDTH, programs_for
 from popmodel.compiler.record import observed_columns
 from popmodel.compiler.validate import data_mistakes
 from popmodel.data.dataset import Dataset
@@ -30,15 +30,20 @@ class Predictions(NamedTuple):
     mean: Floats
     variance: Floats
     slopes: Floats  # (records, etas)
+    eps_slopes: Floats  # (records, eps)
 
 
 class Engine:
-    """Methods that take `etas` take one row for each subject."""
+    """Methods that take `etas` take one row for each subject. For a mixture, a further column
+    may give the subject's class, from one; it is otherwise the first."""
 
-    def __init__(self, model: Model, dataset: Dataset, threads: int = 1) -> None:
+    def __init__(
+        self, model: Model, dataset: Dataset, threads: int = 1, interaction: bool = True
+    ) -> None:
+        """Without `interaction`, the residual variance of Y is that at ETAs of zero."""
         self.model, self.dataset, self.threads = model, dataset, threads
         self.inputs = Inputs(model, dataset)
-        self.programs = programs_for(model, self.inputs.shape)
+        self.programs = programs_for(model, self.inputs.shape, interaction)
         refuse(data_mistakes(self.programs.likelihood.checks, self.inputs, dataset))
         self.lengths = np.diff(self.inputs.starts)
         self.eta_count = len(model.parameters.eta_names)
@@ -51,6 +56,27 @@ class Engine:
     @cached_property
     def gradient(self) -> Bound:
         return self._bind(self.programs.gradient)
+
+    @cached_property
+    def conditional(self) -> Bound:
+        return self._bind(self.programs.conditional)
+
+    @cached_property
+    def _without_interaction(self) -> "Engine":
+        return Engine(self.model, self.dataset, self.threads, interaction=False)
+
+    def with_interaction(self, interaction: bool) -> "Engine":
+        same = interaction or not self.programs.likelihood.interacts
+        return self if same else self._without_interaction
+
+    @property
+    def class_count(self) -> int:
+        return len(self.programs.total.classes)
+
+    @property
+    def gradient_cost(self) -> int:
+        """Roughly how many times as costly a draw's gradient is as an exact one would be."""
+        return 5 * (1 + (self.eta_count + len(self.free)) // 15) if self.programs.differenced else 1
 
     @cached_property
     def smoothing(self) -> Bound:
@@ -67,7 +93,7 @@ class Engine:
 
     @property
     def smooth(self) -> bool:
-        return self.programs.likelihood.smooth
+        return self.programs.total.smooth
 
     @cached_property
     def observations(self) -> int:
@@ -90,8 +116,25 @@ class Engine:
         return self._table(self.programs.table(expressions), values, etas)[self._real]
 
     def predictions(self, values: Floats, etas: Floats) -> Predictions:
-        table = self._table(self.programs.predictions, values, etas)[self._real]
-        return Predictions(table[:, 0] != 0, table[:, 1], table[:, 2], table[:, 3:])
+        """The slopes in the ETAs are central differences, seven ETAs to a vector."""
+        bound, slopes = self._bind(self.programs.predictions), []
+        sd = np.sqrt(np.diag(values[self.model.parameters.covariance_places("OMEGA")]))
+        steps = 3e-4 * np.maximum(sd, 1e-3)
+        for first in range(0, max(self.eta_count, 1), 7):
+            chosen = np.arange(first, min(first + 7, self.eta_count))
+            up, inputs = chosen - first + 1, np.repeat(self._inputs(etas), WIDTH, axis=2)
+            inputs[:, chosen, up] += steps[chosen]
+            inputs[:, chosen, up + 7] -= steps[chosen]
+            table = bound.run(values, inputs)[1][self._real].reshape(self.dataset.records, -1, WIDTH)
+            slopes.append((table[:, 1, up] - table[:, 1, up + 7]) / (2 * steps[chosen]))
+        h, sigma = table[:, 2:, 0], values[self.model.parameters.covariance_places("SIGMA")]
+        variance = np.einsum("ri,ij,rj->r", h, sigma, h)
+        return Predictions(table[:, 0, 0] != 0, table[:, 1, 0], variance, np.hstack(slopes), h)
+
+    def likeliest_classes(self, values: Floats, etas: Floats) -> Ints:
+        """From one."""
+        joint = self._bind(self.programs.classes).run(values, etas[:, :, None])[0][:, :, 0]
+        return np.nan_to_num(joint, nan=-np.inf).argmax(axis=1) + 1  # type: ignore[no-any-return]
 
     def viterbi(self, values: Floats, etas: Floats) -> Ints:
         """On each row of the timeline: the chain's state, then each member's."""
@@ -105,7 +148,7 @@ class Engine:
     def derived(self, values: Floats) -> dict[str, float]:
         """A chain's summaries are for ETAs of zero, and every column at its median."""
         bound, names = self._derived
-        results = bound.run(values, np.zeros((1, self.eta_count, 1)))[1]
+        results = bound.run(values, self._inputs(np.zeros((1, self.eta_count))))[1]
         return dict(zip(names, results.ravel().tolist(), strict=True))
 
     @cached_property
@@ -128,7 +171,7 @@ class Engine:
         """How many observations of a normal Y each subject has."""
         if self.programs.likelihood.normal.constant == 0:
             return np.zeros(len(etas))
-        return self._bind(self.programs.normal).run(values, etas[:, :, None])[0][:, 0, 0]
+        return self._bind(self.programs.normal).run(values, self._inputs(etas))[0][:, 0, 0]
 
     def mistakes(
         self, values: Floats, etas: Floats, subjects: Bools, checks_only: bool = False
@@ -190,7 +233,10 @@ class Engine:
         return np.repeat(etas[:, :, None], self.programs.width, axis=2)
 
     def _table(self, machine: Machine, values: Floats, etas: Floats) -> Floats:
-        return self._bind(machine).run(values, etas[:, :, None])[1]
+        return self._bind(machine).run(values, self._inputs(etas))[1]
+
+    def _inputs(self, etas: Floats) -> Floats:
+        return np.hstack([etas, np.ones((len(etas), 1))])[:, :, None]
 
     def _bind(self, machine: Machine) -> Bound:
         return machine.bind(self.inputs.column, self.inputs.starts, self.threads)

@@ -19,7 +19,7 @@ _ITEMS = ("ID", "TIME", "MDV", "EVID", "AMT", "RATE", "SS", "II", "ADDL", "CMT",
 
 
 class Entries:
-    COLUMNS = ("TIME", "elapsed", "until")  # Those that `place` changes.
+    COLUMNS = ("TIME", "elapsed", "time")  # Those that `place` changes.
 
     def __init__(self, model: Model, inputs: Inputs, in_visit: Bools, chances: Floats) -> None:
         """`chances` has the probability of each row's move if it is such an entry, or else 0."""
@@ -51,8 +51,8 @@ class Entries:
             self._times = start + middle
             column("elapsed")[moved] = 0
             column("elapsed")[rows] = middle
-            column("until")[moved] = self._times[self._entry[moved]]
-            column("TIME")[moved] = np.minimum(self._timeline.time[moved], column("until")[moved])
+            column("time")[moved] = self._times[self._entry[moved]]
+            column("TIME")[moved] = np.minimum(self._timeline.time[moved], column("time")[moved])
             early = chances()[rows] < shares[rows] * self._chances[rows]
             low, high = np.where(early, middle, low), np.where(early, high, middle)
 

@@ -21,6 +21,8 @@ _VARIES = {
     "column": SUBJECTS | ROWS,
     "eta": SUBJECTS | DRAWS,
     "carry": SUBJECTS | ROWS,
+    # The event loop keeps its place from row to row, in the lanes' own workspace.
+    **dict.fromkeys(("advance", "state"), PARAMETERS | SUBJECTS | ROWS | DRAWS),
 }
 REDUCTIONS = ("total", "final")  # The sum over a subject's rows; a carry's value after the last.
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {

@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from popmodel.compiler.doses import dose_flags
 from popmodel.compiler.graph import Graph, Node
 from popmodel.data.dataset import Dataset
 from popmodel.data.selection import selected
@@ -57,7 +58,7 @@ class Inputs:
         # An added row counts as a first record only if it stands before the subject's first.
         passed = np.cumsum(rows.real) - rows.real > rows.record
         observable = rows.real & dataset.observable[rows.record]
-        flags = {
+        flags: dict[str, Any] = {
             "real": rows.real,
             "observable": observable,
             "begins": rows.begins,
@@ -69,8 +70,14 @@ class Inputs:
         }
         data["newind"] = np.where(passed, 2.0, newind[rows.record])
         if model.chain and model.chain.transition.form == "RATES":
-            data |= {"elapsed": _elapsed(rows), "until": rows.until}
+            data |= {"elapsed": _elapsed(rows), "time": np.where(rows.moves, rows.until, rows.time)}
             flags["arrives"] = _arrives(model, dataset, rows)
+            flags["restart"] = rows.begins | np.isin(np.arange(len(rows.real)), self.starts)
+        if model.kinetics:
+            data["time"] = rows.time
+            flags |= dose_flags(model.kinetics, dataset, rows)
+        if "L2" in data:
+            flags["new L2"] = _new_groups(data["L2"], self.starts)
         self._columns: dict[str, Floats] = {**data, **flags}
         kinds = {name: self._kind(values) for name, values in self._columns.items()}
         for name, values in flags.items():
@@ -128,3 +135,10 @@ def _arrives(model: Model, dataset: Dataset, rows: Timeline) -> Bools:
     seen = np.bincount(visits, np.any(list(known), axis=0)[rows.record[inside]]) > 0
     times = np.append(np.where(seen, rows.time[rows.visits], np.nan), np.nan)
     return rows.moves & (rows.until == times[np.cumsum(rows.visits) - rows.visits])
+
+
+def _new_groups(items: Floats, starts: Ints) -> Bools:
+    """The first row of each run with one L2 value, whose observations share their EPS."""
+    new = items != np.roll(items, 1)
+    new[starts[:-1]] = True
+    return new

@@ -55,7 +55,8 @@ def instruction(lanes: Lanes, node: Node, args: Sequence[Value]) -> Value:
         case "item":
             return x[node.data]
     if op in COMPARISONS:
-        return lanes.select(lanes.test(op, x, y), 1, 0)
+        holds = lanes.select(lanes.test(op, x, y), 1, 0)
+        return lanes.first(holds) if lanes.led else holds
     if op in SPECIAL:
         return lanes.each(symbol(op), args, [INDEX(0)])
     return lanes.builtin(_BUILTIN[op], x) if op in _BUILTIN else lanes.each(_LIBM[op], args)

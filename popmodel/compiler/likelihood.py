@@ -10,23 +10,37 @@ from popmodel.compiler import functions as f
 from popmodel.compiler.distributions import Demand, finite, normal_log_pdf, positive
 from popmodel.compiler.execution import Sighting, any_of
 from popmodel.compiler.graph import ROWS, Node, ancestors, dependents
-from popmodel.compiler.inputs import Shape
+from popmodel.compiler.mixture import class_shares
 from popmodel.compiler.perception import Member, over_visit
 from popmodel.compiler.record import Outcome, Record, emission_blocks, observed_columns
+from popmodel.compiler.residuals import residual_given_group
 from popmodel.compiler.scope import World
 from popmodel.model.model import Model
 from popmodel.model.statements import Block, Observed, walk
 
 
 class Likelihood:
-    def __init__(self, model: Model, shape: Shape) -> None:
-        self.model, self.world = model, World.of(model, shape)
-        self.graph = graph = self.world.graph
+    """In a mixture, it is that of the world's class, times the class's probability."""
+
+    def __init__(self, model: Model, world: World, interaction: bool = True) -> None:
+        self.model, self.world, self.interaction = model, world, interaction
+        self.graph = graph = world.graph
         self.etas = [graph.node("eta", data=k) for k in range(len(model.parameters.eta_names))]
-        eps = [graph.lift(0) for _ in self.world.covariance("SIGMA")]
-        self.record = Record(model, self.world, eps)
-        self.variance = self.record.residual_variance() if model.y else graph.lift(0)
-        self.normal = graph.lift(0)  # Whether the row is an observation of a normal Y.
+        self.record = Record(model, world, [graph.lift(0) for _ in world.covariance("SIGMA")])
+        self.record.close()
+        self.checks, self.log_share = self.record.scope.checks, graph.lift(0)
+        if model.mixture:
+            shares, checks = class_shares(model.mixture, world)
+            self.checks += checks
+            self.log_share = f.pick(world.group, shares).log()
+        # Whether the row is an observation of a normal Y; and if so its residual and variance.
+        self.normal = self.residual = self.variance = graph.lift(0)
+        self.eps_slopes = self.record.residual_slopes() if model.y else []
+        self.interacts = bool(dependents(self.eps_slopes, self.etas))
+        if self.interacts and not interaction:
+            typical = Record(model, world.another(typical=True), self.record.scope.eps)
+            self.eps_slopes = typical.residual_slopes()
+            typical.close()
         self.own, *perceived = (
             [self._emission(member, block, state, names) for state in range(1, len(names) + 1)]
             for member, (block, names) in enumerate(emission_blocks(model))
@@ -37,8 +51,6 @@ class Likelihood:
             for matrix, emissions in zip(self.record.perceptions, perceived, strict=True)
         ]
         self.emissions = self.with_members(self.own, self.members)
-        self.record.close()
-        self.checks = self.record.scope.checks
         self.density, self.vital = self.summed(self.emissions)
 
     def with_members(self, own: Sequence[Node], members: Sequence[Member]) -> list[Node]:
@@ -51,9 +63,10 @@ class Likelihood:
 
     def summed(self, emissions: Sequence[Node]) -> tuple[Node, list[Node]]:
         """The log-likelihood with these log emissions, and nodes whose NaN would spoil it."""
+        density, vital = emissions[0].apply("total"), list[Node]()
         if self.record.dynamics:
-            return chain.log_likelihood(self.record.dynamics, emissions)
-        return emissions[0].apply("total"), []
+            density, vital = chain.log_likelihood(self.record.dynamics, emissions)
+        return density + self.log_share, vital
 
     @cached_property
     def checked(self) -> Node:
@@ -124,8 +137,12 @@ class Likelihood:
         scope.demand(Demand(f.is_whole(flag, 0, 2), flag, "F_FLAG is {}, not 0, 1 or 2"), span)
         scope.demand(finite(y, "Y"), span)
         with scope.only(flag.equals(0)):
-            self.normal = scope.guard
+            self.normal, sigma = scope.guard, self.world.covariance("SIGMA")
+            new_group = self.world.columns.get("new L2", self.graph.lift(1))
+            self.residual, self.variance = residual_given_group(
+                residual, self.eps_slopes, sigma, self.normal, new_group
+            )
             scope.demand(positive(self.variance, "the residual variance"), span)
         with scope.only(flag.equals(1)):
             scope.demand(positive(y, "the likelihood Y", or_zero=True), span)
-        return f.pick(flag + 1, [normal_log_pdf(residual, self.variance), y.log(), -0.5 * y])
+        return f.pick(flag + 1, [normal_log_pdf(self.residual, self.variance), y.log(), -0.5 * y])

@@ -1,6 +1,6 @@
 """`DO WHILE` in the intermediate form: one node, with a body of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -38,14 +38,18 @@ def loop(graph: Graph, first: Sequence[Operand], turn: Turn) -> list[Node]:
     """The variables once the condition fails. It is the caller's to make sure that it will."""
     variables = tuple(graph.fresh("variable") for _ in first)
     condition, following = turn(variables)
-    roots = [condition, *following]
+    captured = captured_by([condition, *following], variables)
+    whole = graph.node(
+        "loop", *first, *captured, data=Loop(variables, captured, condition, tuple(following))
+    )
+    return [graph.node("item", whole, data=k) for k in range(len(first))]
+
+
+def captured_by(roots: Sequence[Node], variables: Iterable[Node]) -> tuple[Node, ...]:
+    """The largest parts of the roots that do not depend on the variables."""
     changing = set(variables)
     for node in ancestors(roots, arguments):
         if not changing.isdisjoint(node.args):
             changing.add(node)
     read = [*roots, *(arg for node in changing for arg in node.args)]
-    captured = tuple(sorted(set(read) - changing, key=lambda node: node.number))
-    whole = graph.node(
-        "loop", *first, *captured, data=Loop(variables, captured, condition, tuple(following))
-    )
-    return [graph.node("item", whole, data=k) for k in range(len(first))]
+    return tuple(sorted(set(read) - changing, key=lambda node: node.number))

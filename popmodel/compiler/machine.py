@@ -1,22 +1,24 @@
 """A program as a numba function, bound to the data that it runs on."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from llvmlite import binding
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from popmodel.compiler.emit import emit
+from popmodel.compiler.emit import ADVANCE, emit, symbol_of
 from popmodel.compiler.graph import Node
 from popmodel.compiler.loops import Loop
 from popmodel.compiler.schedule import Program, Schedule
 from popmodel.model.arrays import Floats, Ints
 from popmodel.runtime import special
-from popmodel.runtime.cache import source_digest
+from popmodel.runtime.cache import loading
+from popmodel.runtime.dosing import compiled_advance
 from popmodel.runtime.jit import callback
 from popmodel.runtime.kernel import DATA, POPULATION, STAGE_SIGNATURE, Kernel, evaluate, prepare
 from popmodel.runtime.workers import spread
@@ -27,23 +29,23 @@ _functions: dict[str, Any] = {}  # Machine code stays loaded: kernels hold its a
 class Machine:
     """A compiled program. It holds no data, so any data with the same columns can be bound."""
 
-    def __init__(self, program: Program) -> None:
-        self.schedule = Schedule(program)
-        listing = f"{self.schedule}\n{source_digest(Path(__file__).parent)}"
-        identity = hashlib.sha256(listing.encode()).hexdigest()
-        if identity not in _functions:
-            _functions[identity] = _compile(self.schedule, identity)
-        self.address = int(_functions[identity].address)
+    def __init__(self, program: Program, differenced: Sequence[int] = ()) -> None:
+        """With `differenced`, as in `Kernel`, its one result is followed by that result's slopes."""
+        self._differenced = np.array(differenced, dtype=np.int64)
+        with loading():
+            self.schedule = Schedule(program)
+            self.address = _address(self.schedule)
 
     def bind(self, column: Callable[[Hashable], Floats], starts: Ints, threads: int) -> "Bound":
-        program, sizes = self.schedule.program, self.schedule.sizes
+        program, sizes, differenced = self.schedule.program, self.schedule.sizes, self._differenced
         rows = np.zeros((starts[-1], sizes["rows"]))
         for k, name in enumerate(self.schedule.columns):
             rows[:, k] = column(name)
+        outputs = differenced[0] + len(differenced) if len(differenced) else len(program.results)
+        table = np.zeros((0, len(program.table) * (program.width if program.led else 1)))
         kernel = Kernel(
-            *(self.address, program.width, len(program.results)),
-            *(sizes["fixed"], sizes["row_scratch"], np.array(starts), rows),
-            *(np.zeros(sizes["shared"]), np.zeros((0, len(program.table)))),
+            *(self.address, program.width, int(outputs), sizes["fixed"], sizes["row_scratch"]),
+            *(np.array(starts), rows, np.zeros(sizes["shared"]), table, differenced),
         )
         prepare(kernel, DATA)
         return Bound(self.schedule, kernel, threads)
@@ -93,7 +95,7 @@ class Bound:
         """The results (subjects, results, draws) and the table, at (subjects, etas, draws)."""
         kernel, (subjects, _, draws) = self.at(values, leftovers), etas.shape
         assert subjects == len(self._lengths)
-        assert draws % kernel.width == 0
+        assert draws % kernel.width == 0 or len(kernel.differenced)
         outputs = np.empty((subjects, kernel.outputs, draws))
         etas = np.ascontiguousarray(etas, dtype=float)
         work = self._lengths * draws
@@ -101,7 +103,17 @@ class Bound:
         return outputs, kernel.table
 
 
-def _compile(schedule: Schedule, identity: str) -> Any:
+def _address(schedule: Schedule) -> int:
+    if schedule.identity not in _functions:
+        for system in schedule.systems.values():
+            binding.add_symbol(ADVANCE, compiled_advance().address)
+            for called in system.callbacks:
+                binding.add_symbol(symbol_of(called), _address(called))
+        _functions[schedule.identity] = _compile(schedule)
+    return int(_functions[schedule.identity].address)
+
+
+def _compile(schedule: Schedule) -> Any:
     """Numba compiles an intrinsic some fifty times faster than the same model as Python source."""
     for name in _operations(schedule.nodes) & special.SPECIAL.keys():
         special.register(name)
@@ -115,8 +127,8 @@ def _compile(schedule: Schedule, identity: str) -> Any:
         body((a, b, c, d, e, f, g, h, i))
 
     # The linker finds machine code by name, also code that another process compiled.
-    stages.__qualname__ = stages.__name__ = f"stages_{identity[:32]}"
-    return callback(stages, STAGE_SIGNATURE, identity)
+    stages.__qualname__ = stages.__name__ = f"stages_{schedule.identity}"
+    return callback(stages, STAGE_SIGNATURE, schedule.identity, "Compiling the model.")
 
 
 def _operations(nodes: list[Node]) -> set[str]:

@@ -6,47 +6,71 @@ from functools import cached_property, lru_cache
 
 from popmodel.compiler import chain
 from popmodel.compiler.centring import find_centring
-from popmodel.compiler.derivatives import across_rows, gradient, tangents
+from popmodel.compiler.derivatives import gradient, tangents
 from popmodel.compiler.execution import Execution
 from popmodel.compiler.graph import Node, ancestors
 from popmodel.compiler.inputs import Shape
 from popmodel.compiler.likelihood import Likelihood
 from popmodel.compiler.machine import Machine
 from popmodel.compiler.schedule import Program
-from popmodel.compiler.scope import Scope, first_failure
+from popmodel.compiler.scope import Scope, World, first_failure
 from popmodel.compiler.summaries import summaries
+from popmodel.compiler.total import Total, log_sum
 from popmodel.model.expressions import Expression
 from popmodel.model.model import Model
-from popmodel.runtime.cache import loading
 
 WIDTH = 16  # Four AVX2 vectors: enough independent work to hide the latency of `exp`.
 
 
 class Programs:
-    def __init__(self, model: Model, shape: Shape) -> None:
-        self.model, self.likelihood = model, Likelihood(model, shape)
-        self.graph, self.world = self.likelihood.graph, self.likelihood.world
+    def __init__(self, model: Model, shape: Shape, interaction: bool) -> None:
+        self.model, self.shape, self.world = model, shape, World.of(model, shape)
+        self.graph, self.likelihood = self.world.graph, Likelihood(model, self.world, interaction)
+        self.total = Total(self.likelihood)
         random = any(x.kind == "OMEGA" and x.value for x in model.parameters.entries)
         self.width = 1 if not random else 4 if shape.long else WIDTH
-        self.free = self._free_parameters([self.likelihood.density])
+        self.free = self._free_parameters([self.total.density])
+        # The event loop is compiled once for all models, so no derivative runs through it.
+        self.differenced = any(node.op == "advance" for node in ancestors([self.total.density]))
 
     @cached_property
     def value(self) -> Machine:
         """The log-likelihood."""
-        return self._machine([self.likelihood.checked], [], self.width)
+        return self._machine([self.total.checked], [], self.width)
 
     @cached_property
     def gradient(self) -> Machine:
         """The log-likelihood, then its slopes in the ETAs and in the `free` parameters."""
-        likelihood = self.likelihood
-        leaves = [*likelihood.etas, *map(self.world.parameter, self.free)]
-        slopes = gradient(likelihood.density, leaves, likelihood.vital)
-        return self._machine([likelihood.checked, *slopes], [], self.width)
+        total, etas = self.total, self.likelihood.etas
+        if self.differenced:
+            program = self._program([Total(self._lanewise).checked], [], WIDTH, led=True)
+            return Machine(program, (len(etas), *self.free))
+        leaves = [*etas, *map(self.world.parameter, self.free)]
+        slopes = gradient(total.density, leaves, total.vital)
+        return self._machine([total.checked, *slopes], [], self.width)
+
+    @cached_property
+    def conditional(self) -> Machine:
+        """One class's log-likelihood at a point and its neighbours, with the `free` parameters as
+        inputs; and the residual and variance of each normal Y."""
+        one = self._lanewise
+        table = [one.normal.where(x, 0) for x in (one.residual, one.variance)]
+        return Machine(self._program([one.checked], table, WIDTH, led=True))
+
+    @cached_property
+    def classes(self) -> Machine:
+        """The joint log probability of the data and each class of a mixture."""
+        return self._machine([one.density for one in self.total.classes], [])
+
+    @cached_property
+    def _lanewise(self) -> Likelihood:
+        world = World.of(self.model, self.shape, self.free)
+        return Likelihood(self.model, world, self.likelihood.interaction)
 
     @cached_property
     def centring(self) -> tuple[Machine, list[int]]:
         """Each ETA's MU, then its slopes in the `free` parameters; and those only in MUs."""
-        shifts, places = find_centring(self.likelihood.density, self.likelihood.etas)
+        shifts, places = find_centring(self.total.density, self.likelihood.etas)
         one = self.graph.lift(1)
         slopes = [x for k in self.free for x in tangents(shifts, {self.world.parameter(k): one})]
         return self._machine([*shifts, *slopes], []), [k for k in places if k in self.free]
@@ -58,15 +82,16 @@ class Programs:
 
         That probability is the log-likelihood's slope in the state's log emission on the row.
         """
-        likelihood, markers = self.likelihood, list[Node]()
-        own = self._marked(likelihood.own, markers)
-        members = [
-            x._replace(emissions=self._marked(x.emissions, markers)) for x in likelihood.members
-        ]
-        density, vital = likelihood.summed(likelihood.with_members(own, members))
-        weight = self.graph.node("eta", data=len(likelihood.etas))
-        table = [weight.apply("gate", slope) for slope in gradient(density, markers, vital)]
-        return self._machine([], table, self.width)
+        densities = []
+        for one in self.total.classes:
+            markers: list[Node] = []
+            own = self._marked(one.own, markers)
+            members = [x._replace(emissions=self._marked(x.emissions, markers)) for x in one.members]
+            density, vital = one.summed(one.with_members(own, members))
+            densities.append(density)
+        slopes = gradient(log_sum(densities), markers, vital if len(densities) == 1 else ())
+        weight = self.graph.node("eta", data=len(self.likelihood.etas))
+        return self._machine([], [weight.apply("gate", slope) for slope in slopes], self.width)
 
     @cached_property
     def viterbi(self) -> Machine:
@@ -97,12 +122,11 @@ class Programs:
 
     @cached_property
     def predictions(self) -> Machine:
-        """On each row: whether it is a normal Y, Y, its residual variance and its ETA slopes."""
-        likelihood = self.likelihood
-        assert likelihood.record.outcome
-        y = likelihood.record.outcome.value
-        slopes = [across_rows(y, eta) for eta in likelihood.etas]
-        return self._machine([], [likelihood.normal, y, likelihood.variance, *slopes])
+        """On each row and lane: whether it is a normal Y, Y, and its slope in each EPS."""
+        one = self.likelihood
+        assert one.record.outcome
+        table = [one.normal, one.record.outcome.value, *one.eps_slopes]
+        return Machine(self._program([], table, WIDTH, led=True))
 
     @cached_property
     def derived(self) -> tuple[Machine, list[str]]:
@@ -141,11 +165,15 @@ class Programs:
         places = (node.data for node in ancestors(roots) if node.op == "parameter")
         return sorted(place for place in places if not entries[place].fixed)
 
+    def _program(
+        self, results: Sequence[Node], table: Sequence[Node], width: int, led: bool = False
+    ) -> Program:
+        return Program(results, table, len(self.model.parameters.entries), width, led)
+
     def _machine(self, results: Sequence[Node], table: Sequence[Node], width: int = 1) -> Machine:
-        with loading():
-            return Machine(Program(results, table, len(self.model.parameters.entries), width))
+        return Machine(self._program(results, table, width))
 
 
 @lru_cache(maxsize=16)
-def programs_for(model: Model, shape: Shape) -> Programs:
-    return Programs(model, shape)
+def programs_for(model: Model, shape: Shape, interaction: bool) -> Programs:
+    return Programs(model, shape, interaction)

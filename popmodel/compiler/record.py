@@ -64,19 +64,14 @@ class Record:
             following = (counts & value.equals(value)).where(value, carry)
             graph.carries[carry] = Carry(graph.lift(math.nan), following)
 
-    def residual_variance(self) -> Node:
-        """Y is linearised in EPS, at zero."""
-        graph, sigma = self.graph, self.world.covariance("SIGMA")
-        eps = [graph.fresh("variable") for _ in sigma]
+    def residual_slopes(self) -> list[Node]:
+        """Y is linearised in each EPS, at zero."""
+        graph = self.graph
+        eps = [graph.fresh("variable") for _ in self.scope.eps]
         symbolic = Record(self.model, self.world, eps).outcome
         assert symbolic
         slopes = [tangents([symbolic.value], {x: graph.lift(1)})[0] for x in eps]
-        h = substitute(slopes, dict.fromkeys(eps, graph.lift(0)))
-        return graph.sum(
-            a * b * covariance
-            for a, row in zip(h, sigma, strict=True)
-            for b, covariance in zip(h, row, strict=True)
-        )
+        return substitute(slopes, dict.fromkeys(eps, graph.lift(0)))
 
     def _outcome(self) -> Outcome | None:
         if self.model.y is None:

@@ -4,11 +4,16 @@ A node belongs to the outermost stage that it can live in. Within a stage it com
 rows, in the forward sweep over them, between the sweeps, in the backward sweep, or after it.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from textwrap import indent
 from typing import Literal, NamedTuple, TypeAlias
 
+from popmodel.compiler.compartments import ROW_ITEMS
 from popmodel.compiler.graph import (
     DRAWS,
     PARAMETERS,
@@ -21,7 +26,9 @@ from popmodel.compiler.graph import (
     sources,
 )
 from popmodel.compiler.loops import Loop
+from popmodel.runtime.cache import source_digest
 from popmodel.runtime.kernel import DATA, LANES, POPULATION, SUBJECT
+from popmodel.runtime.system import Layout, layout, workspace_size
 
 BEFORE, FORWARD, BETWEEN, BACKWARD, AFTER = PHASES = range(5)
 INPUTS = ("constant", "parameter", "covariate", "column", "eta")
@@ -46,6 +53,9 @@ class Program:
     table: Sequence[Node]  # For each row, summed over the draws.
     parameters: int
     width: int = 1
+    # The lanes are one point and its close neighbours: the first decides every comparison, and
+    # the table has a column for each lane.
+    led: bool = False
 
 
 class Place(NamedTuple):
@@ -56,6 +66,14 @@ class Place(NamedTuple):
 class Slot(NamedTuple):
     area: Literal["shared", "rows", "fixed", "row_scratch"]
     offset: int
+
+
+class Workspace(NamedTuple):
+    """An `advance` node's memory, and the programs that the event loop calls back."""
+
+    slot: Slot
+    at: Layout
+    callbacks: list["Schedule"]
 
 
 class Schedule:
@@ -78,6 +96,9 @@ class Schedule:
             if node.op == "carry" and node.graph.carries[node].first is None
         }
         self._store()
+        self.systems = {
+            node: self._system(node) for node in self.nodes if node.op == "advance"
+        }
         self.forks, depths = self._forks()
         self.blocks = self._blocks(depths)
 
@@ -127,13 +148,26 @@ class Schedule:
         self.sizes[area] += size
         return Slot(area, self.sizes[area] - size)
 
+    def _system(self, node: Node) -> "Workspace":
+        equations, program = node.data, self.program
+        sizes = equations.compartments, equations.states, equations.model_times
+        captured = len(node.args) - len(ROW_ITEMS) - 1 - 3 * sizes[0] - sum(sizes[1:])
+        at = layout(*sizes, captured)
+        callbacks = [
+            Program(nodes, [], 0, program.width, program.led)
+            for nodes in (equations.function, equations.jacobian)
+            if nodes
+        ]
+        slot = self._claim("fixed", workspace_size(at.rows, program.width))
+        return Workspace(slot, at, [Schedule(callback) for callback in callbacks])
+
     def _forks(self) -> tuple[dict[Node, Fork], dict[Node, int]]:
         """The fork of each select that all lanes decide alike, and the most forks before a node."""
         forks, depths = {}, dict[Node, int]()
         for node in self.nodes:
             depths[node] = max((depths[arg] for arg in node.args), default=0)
             if node.op == "select" and (
-                self.program.width == 1 or not self.varies[node.args[0]] & DRAWS
+                self.program.width == 1 or self.program.led or not self.varies[node.args[0]] & DRAWS
             ):
                 depths[node] += 1
                 forks[node] = Fork(node.args[0], depths[node])
@@ -165,13 +199,22 @@ class Schedule:
         """A listing that determines the machine code, and so is its key in the cache."""
         names = {node: f"v{k}" for k, node in enumerate(self.nodes)}
         lines = [f"{self.program.width} lanes, {self.program.parameters} parameters"]
+        lines += ["led by the first lane"] * self.program.led
         for place in sorted(set(self.places.values())):
             lines.append(f"{_STAGE_NAMES[place.stage]}, {_PHASE_NAMES[place.phase]}:")
             here = [node for node in self.nodes if self.places[node] == place]
             lines += _listing(here, names, "  ")
         for title, nodes in (("results", self.program.results), ("table", self.program.table)):
             lines.append(f"{title}: {' '.join(names[node] for node in nodes)}")
+        for node, system in self.systems.items():
+            lines.append(f"{names[node]} solves {node.data[:4]} with:")
+            lines += (indent(str(callback), "    ") for callback in system.callbacks)
         return "\n".join(lines)
+
+    @cached_property
+    def identity(self) -> str:
+        listing = f"{self}\n{source_digest(Path(__file__).parent)}"
+        return hashlib.sha256(listing.encode()).hexdigest()[:32]
 
 
 def _variation(nodes: Sequence[Node]) -> dict[Node, int]:
@@ -203,15 +246,15 @@ def _common(regions: Sequence[Region]) -> Region:
     return regions[0][:shared]
 
 
-def _listing(nodes: Sequence[Node], names: dict[Node, str], indent: str) -> Iterator[str]:
+def _listing(nodes: Sequence[Node], names: dict[Node, str], margin: str) -> Iterator[str]:
     for node in nodes:
-        plain = node.data is not None and node.op not in ("loop", "carry")
+        plain = node.data is not None and node.op not in ("loop", "carry", "advance")
         words = [node.op, *([repr(node.data)] * plain), *(names[x] for x in sources(node))]
-        yield f"{indent}{names[node]} = {' '.join(words)}"
+        yield f"{margin}{names[node]} = {' '.join(words)}"
         if isinstance(body := node.data, Loop):
             inside = body.inside((body.condition, *body.following))
             everything = (*body.variables, *body.captured, *inside)
             local = {x: f"{names[node]}.{k}" for k, x in enumerate(everything)}
-            yield from _listing(inside, local, indent + "  ")
+            yield from _listing(inside, local, margin + "  ")
             following = " ".join(local[x] for x in body.following)
-            yield f"{indent}  while {local[body.condition]}: {following}"
+            yield f"{margin}  while {local[body.condition]}: {following}"

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from popmodel.compiler import functions as f
 from popmodel.compiler.chain import stationary
@@ -46,19 +46,32 @@ class World:
     columns: Mapping[str, Node]
     states: int
     pattern: Pattern
+    group: Node  # The subject's class in a mixture.
+    # Parameters that differ between lanes, by their places.
+    inputs: Mapping[int, Node] = field(default_factory=dict)
+    typical: bool = False  # Every ETA is zero.
     noise: Callable[[str], Noise] | None = None  # By what it is for. Only when simulating.
     variables: dict[str, Node] = field(default_factory=dict)  # The carry of each variable.
     previous: dict[e.Column | e.Variable, Node] = field(default_factory=dict)
+    amounts: list[Node] = field(default_factory=list)  # The carry of each compartment.
 
     @classmethod
-    def of(cls, model: Model, shape: Shape) -> "World":
+    def of(cls, model: Model, shape: Shape, lanewise: Sequence[int] = ()) -> "World":
+        """A lane's inputs are the ETAs, the class, and the `lanewise` parameters."""
         graph, states = Graph(), len(model.chain.states) if model.chain else 1
-        return cls(graph, model.parameters, shape.nodes(graph), states, shape.pattern)
+        count = len(model.parameters.eta_names)
+        inputs = {at: graph.node("eta", data=count + k) for k, at in enumerate(lanewise, 1)}
+        group = graph.node("eta", data=count) if model.mixture else graph.lift(1)
+        return cls(graph, model.parameters, shape.nodes(graph), states, shape.pattern, group, inputs)
+
+    def another(self, **changes: Any) -> "World":
+        """For a pass over the rows that carries nothing in common with this one."""
+        return replace(self, variables={}, previous={}, amounts=[], **changes)
 
     def parameter(self, place: int) -> Node:
         if self.parameters.entries[place].structural:
             return self.graph.lift(0)
-        return self.graph.node("parameter", data=int(place))
+        return self.inputs.get(place, self.graph.node("parameter", data=int(place)))
 
     def covariance(self, kind: str) -> list[list[Node]]:
         return [list(map(self.parameter, row)) for row in self.parameters.covariance_places(kind)]
@@ -87,6 +100,10 @@ class Scope:
         self.values: dict[e.Variable | e.Column, Node] = {}  # What this record has assigned.
         self.columns = {**world.columns, **drawn}
         self.state = self.states = 1  # The one that `$EMISSION` is run for, and their number.
+        self.time = self.columns.get("time", self.graph.lift(0))
+        self.amounts: list[Node] = []
+        self.passed: list[Node] = []
+        self.prediction = self.graph.lift(0)
         self.guard = self.graph.lift(1)
         self.checks: list[Check] = []
         self.jumps: list[Node] = []  # The likelihood may jump where one of these changes.
@@ -97,6 +114,14 @@ class Scope:
         outer, self.guard = self.guard, self.guard & condition
         yield
         self.guard = outer
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """What is lowered inside this leaves no trace in the scope."""
+        kept = dict(vars(self))
+        self.values, self.checks, self.jumps = dict(self.values), [], []
+        yield
+        vars(self).update(kept)
 
     def demand(self, demand: Demand, span: Span) -> None:
         check = Check(self.guard, demand, span)
@@ -124,7 +149,11 @@ class Scope:
             case e.Theta(number):
                 return world.parameter(number - 1)
             case e.Eta(number):
-                return self.graph.node("eta", data=number - 1)
+                return self.graph.lift(0) if world.typical else self.graph.node("eta", data=number - 1)
+            case e.Amount(number):
+                return [*self.amounts, self.graph.lift(0)][number - 1]
+            case e.Passed(number):
+                return self.passed[number - 1]
             case e.Eps(number):
                 return self.eps[number - 1]
             case e.Covariance(kind, row, column):
@@ -152,6 +181,14 @@ class Scope:
         match name:
             case "STATE":
                 return self.graph.lift(self.state)
+            case "T":
+                return self.time
+            case "F":
+                return self.prediction
+            case "A_0FLG":
+                return self.columns["restart"]
+            case "MIXNUM" | "MIXEST":
+                return self.world.group
             case "ICALL":
                 return self.graph.lift(4 if simulating else 2)
             case "IREP":

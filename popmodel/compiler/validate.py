@@ -8,7 +8,7 @@ from popmodel.compiler.complaints import complain
 from popmodel.compiler.graph import FOLDS, Node, ancestors, arguments
 from popmodel.compiler.inputs import Inputs
 from popmodel.compiler.likelihood import Likelihood
-from popmodel.compiler.scope import Check
+from popmodel.compiler.scope import Check, World
 from popmodel.data.dataset import Dataset
 from popmodel.model.arrays import Floats
 from popmodel.model.diagnostics import Diagnostic, refuse
@@ -17,7 +17,7 @@ from popmodel.model.model import Model
 
 def validate(model: Model, dataset: Dataset) -> None:
     inputs = Inputs(model, dataset)
-    refuse(data_mistakes(Likelihood(model, inputs.shape).checks, inputs, dataset))
+    refuse(data_mistakes(Likelihood(model, World.of(model, inputs.shape)).checks, inputs, dataset))
 
 
 def data_mistakes(

@@ -23,7 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
-_WARM_UP = "Compiling popmodel's numerical routines for this processor. This happens only once."
+WARM_UP = "Compiling popmodel's numerical routines for this processor. This happens only once."
 
 
 class _Cache(NullCache):  # type: ignore[misc]
@@ -50,7 +50,7 @@ class _Cache(NullCache):  # type: ignore[misc]
 def driver(function: Function) -> Function:
     """A numba function that Python calls. It releases the GIL."""
     dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
-    dispatcher._cache = _Cache(f"{function.__module__}.{function.__name__}", _WARM_UP)
+    dispatcher._cache = _Cache(f"{function.__module__}.{function.__name__}", WARM_UP)
     dispatcher.compile = cache.loading()(dispatcher.compile)
     return cast(Function, dispatcher)
 
@@ -60,9 +60,10 @@ def routine(function: Function) -> Function:
     return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
 
 
-def callback(function: Callable[..., None], signature: Any, identity: str) -> Any:
+def callback(function: Callable[..., None], signature: Any, identity: str, news: str) -> Any:
     """A `numba.cfunc`, cached under an identity that must determine its code."""
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {})
-    compiled._cache = _Cache(identity, "Compiling the model.")
-    compiled.compile()
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, _OPTIONS)
+    compiled._cache = _Cache(identity, news)
+    with cache.loading():
+        compiled.compile()
     return compiled

@@ -28,7 +28,10 @@ class Kernel(NamedTuple):
     starts: Ints  # Each subject's first row, then the number of rows.
     rows: Floats  # The data's columns, then what the DATA stage computes from them.
     shared: Floats  # The parameters, then what the POPULATION stage computes from them.
-    table: Floats  # Results for each row, summed over the draws.
+    table: Floats  # Results for each row: summed over the draws, or one for each lane.
+    # For a gradient by differences: how many ETAs there are, and then the places of the parameters
+    # that follow them and the mixture's class as inputs. Otherwise empty.
+    differenced: Ints
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -43,8 +46,15 @@ def _call(context: Any, address: Any, arguments: Any) -> Any:
 
 
 @routine
-def _address(array: Floats, offset: int) -> int:
-    return int(np.int64(array.ctypes.data)) + 8 * offset
+def address_of(array: Floats) -> int:
+    return int(np.int64(array.ctypes.data))
+
+
+@routine
+def call_lanes(address: int, width: int, inputs: int, outputs: int) -> None:
+    """Runs a program that reads nothing but its inputs."""
+    zero = np.int64(0)
+    _call(address, (np.int64(LANES), zero, width, zero, zero, zero, zero, inputs, outputs))
 
 
 @routine
@@ -53,10 +63,9 @@ def _run(
 ) -> None:
     first = kernel.starts[subject]
     count = kernel.starts[subject + 1] - first
-    shared = _address(kernel.shared, 0)
-    rows = _address(kernel.rows, first * kernel.rows.shape[1])
-    table = _address(kernel.table, first * kernel.table.shape[1])
-    space = _address(scratch, 0)
+    shared, space = address_of(kernel.shared), address_of(scratch)
+    rows = address_of(kernel.rows) + 8 * first * kernel.rows.shape[1]
+    table = address_of(kernel.table) + 8 * first * kernel.table.shape[1]
     _call(kernel.address, (stage, count, stride, shared, rows, table, space, etas, outputs))
 
 
@@ -75,12 +84,46 @@ def begin(kernel: Kernel, subject: int, scratch: Floats) -> None:
 
 
 @routine
+def run_vector(
+    kernel: Kernel, subject: int, scratch: Floats, etas: Floats, outputs: Floats, first: int
+) -> None:
+    """One vector of draws, from the column `first` on."""
+    at = address_of(etas) + 8 * first, address_of(outputs) + 8 * first
+    _run(kernel, np.int64(LANES), subject, scratch, outputs.shape[1], at[0], at[1])  # type: ignore[arg-type]
+
+
+@routine
 def run_lanes(kernel: Kernel, subject: int, scratch: Floats, etas: Floats, outputs: Floats) -> None:
     """Fill `outputs` (outputs, draws) from `etas` (etas, draws), in whole vectors of draws."""
-    draws = outputs.shape[1]
-    for lane in range(0, draws, kernel.width):
-        at = _address(etas, lane), _address(outputs, lane)
-        _run(kernel, np.int64(LANES), subject, scratch, draws, at[0], at[1])  # type: ignore[arg-type]
+    if len(kernel.differenced):
+        _differences(kernel, subject, scratch, etas, outputs)
+        return
+    for first in range(0, outputs.shape[1], kernel.width):
+        run_vector(kernel, subject, scratch, etas, outputs, first)
+
+
+@routine
+def _differences(kernel: Kernel, subject: int, scratch: Floats, etas: Floats, outputs: Floats) -> None:
+    """One draw at a time: the first lane has it, and each other a step from it in one input."""
+    count, width, slopes = kernel.differenced[0], kernel.width, len(outputs) - 1
+    inputs, results = np.empty((slopes + 1, width)), np.empty((1, width))
+    for draw in range(outputs.shape[1]):
+        for done in range(0, max(slopes, 1), width - 1):
+            for j in range(slopes + 1):
+                value = etas[j, draw] if j < count else 1.0
+                value = kernel.shared[kernel.differenced[j - count]] if j > count else value
+                for lane in range(width):
+                    inputs[j, lane] = value
+            lanes = range(1, min(width, slopes - done + 1))
+            for lane in lanes:
+                j = done + lane - 1 + (done + lane > count)
+                inputs[j, lane] += 1e-6 * (abs(inputs[j, 0]) + (0.1 if j < count else 1e-3))
+            run_vector(kernel, subject, scratch, inputs, results, np.int64(0))  # type: ignore[arg-type]
+            outputs[0, draw] = results[0, 0]
+            for lane in lanes:
+                j = done + lane - 1 + (done + lane > count)
+                change = results[0, lane] - results[0, 0]
+                outputs[done + lane, draw] = change / (inputs[j, lane] - inputs[j, 0])
 
 
 @driver

@@ -106,3 +106,25 @@ def squared_distance(x: Floats, mean: Floats, precision: Floats) -> float:
         for j in range(len(x)):
             total += (x[i] - mean[i]) * precision[i, j] * (x[j] - mean[j])
     return total
+
+
+@routine
+def learn(
+    inverse: Floats, step: float, direction: Floats, old: Floats, new: Floats, space: Floats
+) -> None:
+    """BFGS's update of an inverse Hessian, from the slopes of a climb before and after a step."""
+    size = len(direction)
+    change, bent = space[:size], space[size:]
+    for j in range(size):
+        change[j] = old[j] - new[j]
+    curving = step * dot(direction, change)
+    for j in range(size):
+        bent[j] = dot(inverse[j], change)
+    scale = 1 + dot(change, bent) / curving
+    for i in range(size):
+        for j in range(size):
+            a, b = step * direction[i], step * direction[j]
+            if curving > 1e-10:
+                inverse[i, j] += (scale * a * b - a * bent[j] - bent[i] * b) / curving
+            else:  # The surface is not concave here, so the steps were too timid.
+                inverse[i, j] += 2 * a * b / (step * dot(direction, old))

@@ -144,7 +144,7 @@ def _climb(posterior: Posterior, points: Floats) -> Floats:
         for lane in range(lanes):
             step, promised = steps[lane], steps[lane] * la.dot(slopes[lane], directions[lane])
             if step > 0 and tried[lane] >= heights[lane] + 1e-4 * promised:
-                _learn(inverses[lane], step, directions[lane], slopes[lane], new_slopes[lane], turn)
+                la.learn(inverses[lane], step, directions[lane], slopes[lane], new_slopes[lane], turn)
                 heights[lane] = tried[lane]
                 la.copy(points[lane], trials[lane])
                 la.copy(slopes[lane], new_slopes[lane])
@@ -175,27 +175,6 @@ def _aim(inverse: Floats, slope: Floats, direction: Floats) -> float:
         direction[j] = la.dot(inverse[j], slope)
         longest = max(longest, abs(direction[j]))
     return _LONGEST_STEP / longest if la.dot(direction, slope) > 0.05 else 0.0
-
-
-@routine
-def _learn(
-    inverse: Floats, step: float, direction: Floats, old: Floats, new: Floats, space: Floats
-) -> None:
-    size = len(direction)
-    change, bent = space[:size], space[size:]
-    for j in range(size):
-        change[j] = old[j] - new[j]
-    curving = step * la.dot(direction, change)
-    for j in range(size):
-        bent[j] = la.dot(inverse[j], change)
-    scale = 1 + la.dot(change, bent) / curving
-    for i in range(size):
-        for j in range(size):
-            a, b = step * direction[i], step * direction[j]
-            if curving > 1e-10:
-                inverse[i, j] += (scale * a * b - a * bent[j] - bent[i] * b) / curving
-            else:  # The surface is not concave here, so the steps were too timid.
-                inverse[i, j] += 2 * a * b / (step * la.dot(direction, old))
 
 
 @routine

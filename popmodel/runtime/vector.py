@@ -21,8 +21,9 @@ _EXPONENT_BITS, _ONE_BITS, _ROOT_HALF_BITS = 0x7FF << 52, 0x3FF << 52, 0x3FE6A09
 class Lanes:
     """Builds arithmetic on `width` doubles at once. Python floats stand for constants."""
 
-    def __init__(self, builder: Any, width: int, fused: bool = True) -> None:
-        self.builder, self.width = builder, width
+    def __init__(self, builder: Any, width: int, fused: bool = True, led: bool = False) -> None:
+        """If `led`, the model's own comparisons are to be made in the first lane for all."""
+        self.builder, self.width, self.led = builder, width, led
         self.type = DOUBLE if width == 1 else ir.VectorType(DOUBLE, width)
         self._integers = INTEGER if width == 1 else ir.VectorType(INTEGER, width)
         self._flags = ("contract",) if fused else ()
@@ -72,6 +73,10 @@ class Lanes:
         if self.width == 1:
             return x
         return self._call(f"llvm.vector.reduce.fmax.v{self.width}f64", DOUBLE, [x])
+
+    def scalar(self, x: Value) -> Value:
+        """The first lane's value."""
+        return x if self.width == 1 else self.builder.extract_element(x, INDEX(0))
 
     def first(self, x: Value) -> Value:
         """The first lane's value, in every lane."""

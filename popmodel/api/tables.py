@@ -23,7 +23,7 @@ def computed_items(model: Model) -> set[str]:
 
 def fitted_tables(engine: Engine, final: Step) -> Tables:
     def tabulate(expressions: Sequence[Expression]) -> Floats:
-        return engine.tabulate(expressions, final.values, final.individuals.modes)
+        return engine.tabulate(expressions, final.values, final.individuals.inputs)
 
     computed = {"OBJI": final.individuals.ofv[engine.dataset.subject_of]}
     if wanted := computed_items(engine.model) - computed.keys():

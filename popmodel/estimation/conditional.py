@@ -15,7 +15,7 @@ METHODS = {"FO": FO, "FOCE": FOCE, "LAPLACE": LAPLACE}
 # Steps for differences: in an ETA, as a share of its SD, and in a parameter's coordinate.
 _ETA_STEPS = {FO: 2e-4, FOCE: 2e-4, LAPLACE: 2e-3}
 _STEP = 1e-4
-_RESTARTS = 5
+_RESTARTS, _MOST_RESTARTS = 3, 200
 
 
 class Modes(NamedTuple):
@@ -31,8 +31,15 @@ class Conditional:
     """An `Objective`. Each search for a mode starts from that at the best point so far."""
 
     def __init__(
-        self, engine: Engine, space: Space, method: str, point: Point, etas: Floats | None = None
+        self,
+        engine: Engine,
+        space: Space,
+        method: str,
+        point: Point,
+        etas: Floats | None = None,
+        starts: int = 0,
     ) -> None:
+        """Given `etas`, the first search starts only from them. Otherwise it has several starts."""
         self.engine, self.space, self._method = engine, space, METHODS[method]
         self._kernel = engine.conditional.at(point.values)
         self._rows, self._subjects = np.flatnonzero(space.random), np.arange(engine.dataset.subjects)
@@ -46,7 +53,8 @@ class Conditional:
         start = start if etas is None else np.nan_to_num(etas[:, self._rows])
         unknown = np.full((*start.shape, len(self._rows)), np.nan)
         self._known = [(start, np.zeros_like(start), unknown)] * engine.class_count
-        self._best, self._restarts = np.inf, _RESTARTS * (etas is None)
+        self._best, self._starts = np.inf, min(max(starts, _RESTARTS), _MOST_RESTARTS)
+        self._restarts = self._starts * (etas is None)
 
     def __call__(self, x: Floats) -> Slope:
         engine, point, count = self.engine, self.space.point(x), len(self._rows)
@@ -65,14 +73,14 @@ class Conditional:
             own = slopes @ of_values.T + np.tensordot(terms.factor_slopes, of_factor, ((1, 2), (1, 2)))
             scores += weight[:, None] * np.where(weight[:, None] > 0, own, 0)
         found = Slope.checked(x, values.sum(), scores.sum(axis=0), scores)
-        if found.value < self._best:
+        if found.value < self._best or (self._restarts and np.isfinite(found.value)):
             self._best, self._shifts, self._restarts = found.value, shifts, 0
             self._known = [terms[:3] for terms in classes]
         return found
 
     def search_again(self) -> None:
         """The next evaluation also looks for each subject's mode from other starts."""
-        self._restarts = _RESTARTS
+        self._restarts = self._starts
 
     def modes(self, point: Point) -> Modes:
         shifts, subjects, size = self.engine.shifts(point.values)[0], self._subjects, self.engine.eta_count

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from popmodel.model.arrays import Floats, Ints
 
 # Told what is being done, the iterations done so far in it, and the objective function if known.
@@ -24,6 +26,13 @@ class Individuals:
     minus2ll: Floats  # With every constant.
     ofv: Floats  # As NONMEM prints it.
     mc_se: Floats
+    classes: Ints | None = None  # In a mixture, the likeliest, from one.
+    invalid: float = 0.0  # The share of the draws of ETAs that failed a check.
+
+    @property
+    def inputs(self) -> Floats:
+        """The modes, and any class after them, as an `Engine` takes them."""
+        return self.modes if self.classes is None else np.column_stack([self.modes, self.classes])
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What one parameter vector says about each subject: its likelihood, its ETAs and its states."""
+"""What a fit says about its subjects: their states, and how their ETAs spread."""
 
 import math
 from collections.abc import Iterator
@@ -15,26 +15,6 @@ from popmodel.estimation.space import Point
 from popmodel.model.arrays import Floats
 
 
-def individuals(
-    engine: Engine, sampler: Sampler | None, point: Point, least_draws: int = 0
-) -> tuple[Individuals, Floats]:
-    """Also gives the share of each subject's draws that failed a check."""
-    means = modes = engine.zero_etas()
-    covariances = means[:, :, None] * means[:, None, :]
-    variances = invalid = np.zeros(len(means))
-    if sampler is None:
-        log_likelihoods = engine.log_likelihoods(point.values, modes)
-    else:
-        modes = sampler.modes(point)
-        log_likelihoods, variances, invalid, means, covariances, *_ = measure(
-            sampler, point, least_draws
-        )
-        means, covariances = means @ point.factor.T, point.factor @ covariances @ point.factor.T
-    minus2ll = -2 * log_likelihoods
-    ofv = minus2ll - math.log(2 * math.pi) * engine.normal_observations(point.values, modes)
-    return Individuals(means, covariances, modes, minus2ll, ofv, 2 * np.sqrt(variances)), invalid
-
-
 def decode(engine: Engine, sampler: Sampler | None, point: Point, found: Individuals) -> Decoding:
     """The Viterbi path is that at the ETAs' mode. The probabilities average over the ETAs."""
     if sampler is None:
@@ -49,7 +29,7 @@ def decode(engine: Engine, sampler: Sampler | None, point: Point, found: Individ
     rows, closes = engine.inputs.timeline, engine.inputs.column("closes") != 0
     sizes = [len(states) for _, states in emission_blocks(engine.model)]
     parts = np.split(probabilities[closes].clip(0, 1), np.cumsum(sizes)[:-1], axis=1)
-    paths = engine.viterbi(point.values, found.modes)[closes].T
+    paths = engine.viterbi(point.values, found.inputs)[closes].T
     own, *members = (
         Decoding(rows.record[rows.visits], path, part)
         for path, part in zip(paths, parts, strict=True)

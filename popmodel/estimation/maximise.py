@@ -1,5 +1,6 @@
 """The search for the maximum likelihood from one starting point, and the verdict on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import NamedTuple
@@ -15,9 +16,21 @@ from popmodel.estimation.space import Space
 from popmodel.model.arrays import Floats
 from popmodel.model.model import Estimation
 
-# How much lower than the objective function its minimum may seem, at convergence.
-_EXACT_TOLERANCE, _SAMPLED_TOLERANCE = 1e-4, 0.1
 _MOST_ITERATIONS, _MOST_BURN_IN, _AVERAGING = 2000, 300, 3
+
+
+class Precision(NamedTuple):
+    """How exactly an objective function and its gradient are known."""
+
+    aim: float  # The descent ends when the minimum seems to be within this.
+    tolerance: float  # It has converged if the Hessian agrees to within this.
+    slack: float  # How far the function may disagree with its gradient.
+    difference: float  # The Hessian's steps, as a share of each coordinate's own uncertainty.
+
+
+EXACT = Precision(aim=1e-8, tolerance=1e-4, slack=0, difference=1e-4)
+DIFFERENCED = Precision(aim=2e-4, tolerance=0.01, slack=1e-3, difference=0.02)
+_SAMPLED = Precision(aim=1e-3, tolerance=0.1, slack=0.05, difference=1e-3)
 
 
 class Optimum(NamedTuple):
@@ -36,6 +49,7 @@ class Search:
     options: Estimation
     progress: Progress
     history: list[Floats] = field(default_factory=list)
+    preliminary: bool = False  # It only has to give the next step a start.
     evaluations: int = 0
     iterations: int = 0  # Of Newton's method.
     curvature_seconds: float = 0.0  # For the last Hessian, which gives the standard errors.
@@ -51,23 +65,36 @@ class Search:
         self.history.append(np.append(self.space.point(x).values, objective))
         self.progress(task, len(self.history), objective)
 
-    def exactly(self, objective: Objective, x: Floats) -> Optimum:
-        at = objective(x)
-        self.note("Maximising", x, at.value)
-        shape = newton.curvature(objective, at)
-        for floor in (0.01, *[1e-9] * 30):
-            before = at.value
-            at = self._descend(objective, Descent(at, shape.inverse(floor)), 1e-9, 0, 100).at
-            shape = self._curvature(objective, at)
-            lower = None if self.spent else newton.escape(objective, at, shape, _EXACT_TOLERANCE)
-            gain = Descent(at, shape.inverse()).gain
-            if lower:
-                at, shape = lower, newton.curvature(objective, lower)
-            elif gain < 1e-7 or self.spent or (floor < 0.01 and before - at.value < 1e-6):
-                return Optimum(
-                    at.x, gain < _EXACT_TOLERANCE and _upward(shape, self.spent), at, shape
-                )
-        return Optimum(at.x, False, at, shape)
+    def directly(
+        self,
+        objective: Objective,
+        x: Floats,
+        precision: Precision,
+        search_again: Callable[[], None] | None = None,
+    ) -> Optimum:
+        """After `search_again`, the objective looks harder for its own inner minima."""
+        state = Descent(objective(x), np.eye(len(x)))
+        self.note("Maximising", x, state.at.value)
+        if not np.isfinite(state.at.value):
+            return _unfinished(state.at)
+        state = Descent(state.at, _first_inverse(objective, state.at))
+        if self.preliminary:
+            return _unfinished(self._descend(objective, state, precision._replace(aim=1), 10).at)
+        for attempt in range(30):
+            before, state = state.at.value, self._descend(objective, state, precision, 300)
+            if search_again and not self.spent:
+                search_again()
+                found, state = state.at.value, state._replace(at=objective(state.at.x))
+                if abs(found - state.at.value) > precision.tolerance:
+                    continue
+            at, shape = state.at, self._curvature(objective, state, precision)
+            lower = None if self.spent else newton.escape(objective, at, shape, precision.tolerance)
+            state = Descent(lower or at, shape.inverse())
+            stalled = attempt and before - at.value < 10 * precision.aim
+            if not lower and (state.gain < 10 * precision.aim or stalled or self.spent):
+                converged = state.gain < precision.tolerance and _upward(shape, self.spent)
+                return Optimum(at.x, converged, at, shape)
+        return _unfinished(state.at)
 
     def by_saem(self, sampler: Sampler, x: Floats) -> Floats:
         """Explores until the convergence test passes, and then averages."""
@@ -90,7 +117,7 @@ class Search:
     def by_sampling(self, sampler: Sampler, x: Floats) -> Optimum:
         """Newton's method on the sampled likelihood, until new draws agree that it has ended."""
         space, engine = self.space, sampler.engine
-        size = float(np.clip(2.5e6 / (engine.lengths + 30).sum(), 48, 1024))
+        size = float(np.clip(2.5e6 / (engine.lengths + 30).sum() / engine.gradient_cost**2, 48, 1024))
         size = max(size * max(space.point(x).factor.shape[1] / 5, 1), (self.options.draws or 0) / 4)
         inverse, failures = None, 0
         while True:
@@ -99,18 +126,18 @@ class Search:
             objective = Marginal(sampler, space, share_out(variances, size))
             first = objective(x)
             if not np.isfinite(first.value):
-                return Optimum(x, False, first, Curvature.of(np.zeros((len(x), len(x)))))
+                return _unfinished(first)
             if inverse is None:
                 inverse = _first_inverse(objective, first)
-            at, inverse = self._descend(objective, Descent(first, inverse), 1e-3, 0.05, 25, far=60)
+            at, inverse = self._descend(objective, Descent(first, inverse), _SAMPLED, 25, far=60)
             x = at.x
             if first.value - at.value > 30 and not self.spent:
                 continue  # The proposals were made too far from here.
-            shape = self._curvature(objective, at)
-            lower = None if self.spent else newton.escape(objective, at, shape, _SAMPLED_TOLERANCE)
+            shape = self._curvature(objective, Descent(at, inverse), _SAMPLED)
+            lower = None if self.spent else newton.escape(objective, at, shape, _SAMPLED.tolerance)
             inverse = shape.inverse(floor=1e-6)
             check = Descent(Marginal(sampler, space, share_out(variances, 4 * size))(x), inverse)
-            settled = lower is None and check.gain < _SAMPLED_TOLERANCE
+            settled = lower is None and check.gain < _SAMPLED.tolerance
             failures += lower is None
             self.iterations += not settled
             if settled or self.spent or failures > 5:
@@ -122,8 +149,7 @@ class Search:
         self,
         objective: Objective,
         state: Descent,
-        tolerance: float,
-        slack: float,
+        precision: Precision,
         most: int,
         far: float = np.inf,
     ) -> Descent:
@@ -133,28 +159,47 @@ class Search:
 
         start = state.at.value
         for _ in range(most):
-            if state.gain < tolerance or self.spent or start - state.at.value > far:
+            if state.gain < precision.aim or self.spent or start - state.at.value > far:
                 break
-            moved = newton.step(counted, state, self.space.linear, slack)
+            moved = newton.step(counted, state, self.space.linear, precision.slack)
             if moved is None:
                 break
+            # After a long way, what was learnt on the way says less than the scores do.
+            if state.at.value - moved.at.value > 10 and _has_scores(moved.at):
+                moved = Descent(moved.at, _scoring_inverse(moved.at))
             state, self.iterations = moved, self.iterations + 1
             self.note("Maximising", state.at.x, state.at.value)
         return state
 
-    def _curvature(self, objective: Objective, at: Slope) -> Curvature:
-        self.progress("Curvature", len(self.history), at.value)
-        start, shape = perf_counter(), newton.curvature(objective, at)
+    def _curvature(self, objective: Objective, state: Descent, precision: Precision) -> Curvature:
+        self.progress("Curvature", len(self.history), state.at.value)
+        widths = np.sqrt(1 / np.abs(np.diag(np.linalg.pinv(state.inverse, hermitian=True))))
+        limit = np.where(self.space.linear, np.inf, 0.3)
+        start, steps = perf_counter(), precision.difference * np.clip(widths, 1e-9, limit)
+        shape = newton.curvature(objective, state.at, steps=np.where(steps < np.inf, steps, 1e-4))
         self.curvature_seconds = perf_counter() - start
         return shape
 
 
+def _unfinished(at: Slope) -> Optimum:
+    return Optimum(at.x, False, at, Curvature.of(np.zeros((len(at.x), len(at.x)))))
+
+
 def _first_inverse(objective: Objective, at: Slope) -> Floats:
-    """With many subjects, the spread of their scores is the curvature, and costs nothing."""
-    subjects, size = at.scores.shape
-    if subjects < 10 * size:
-        return newton.curvature(objective, at).inverse(floor=0.01)
-    return Curvature.of(at.scores.T @ at.scores / 2 + np.eye(size)).inverse()
+    if _has_scores(at):
+        return _scoring_inverse(at)
+    return newton.curvature(objective, at).inverse(floor=0.01)
+
+
+def _has_scores(at: Slope) -> bool:
+    return len(at.scores) >= 1.5 * len(at.x) + 1
+
+
+def _scoring_inverse(at: Slope) -> Floats:
+    """With enough subjects, the spread of their scores is about the curvature, and costs nothing."""
+    outer = at.scores.T @ at.scores / 2
+    ridge = 0.2 * len(at.x) / len(at.scores) * np.diag(outer) + 0.5
+    return Curvature.of(outer + np.diag(ridge)).inverse()
 
 
 def _upward(shape: Curvature, untried: bool) -> bool:

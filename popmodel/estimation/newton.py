@@ -64,16 +64,30 @@ class Curvature(NamedTuple):
         return (vectors / eigenvalues) @ vectors.T  # type: ignore[no-any-return]
 
 
-def curvature(objective: Objective, at: Slope, moving: Bools | None = None) -> Curvature:
-    """From differences of the gradient, in the `moving` coordinates or in all."""
+def curvature(
+    objective: Objective, at: Slope, moving: Bools | None = None, steps: Floats | None = None
+) -> Curvature:
+    """From differences of the gradient, in the `moving` coordinates or in all.
+
+    They are forward ones, unless `steps` are given and some eigenvalue is left in doubt.
+    """
     chosen = np.arange(len(at.x)) if moving is None else np.flatnonzero(moving)
-    rows = [_difference(objective, at, k)[chosen] for k in chosen]
-    return Curvature.of(np.reshape(rows, (len(chosen), len(chosen))))
+    first = np.full(len(at.x), _DIFFERENCE) if steps is None else steps
+
+    def hessian(sign: int) -> Floats:
+        rows = [_difference(objective, at, k, sign * first[k])[chosen] for k in chosen]
+        return np.reshape(rows, (len(chosen), len(chosen)))
+
+    forward = hessian(1)
+    shape = Curvature.of(forward)
+    if steps is None or (np.abs(shape.eigenvalues) > 20 * shape.noise).all():
+        return shape
+    return Curvature.of((forward + hessian(-1)) / 2)
 
 
-def _difference(objective: Objective, at: Slope, k: int) -> Floats:
+def _difference(objective: Objective, at: Slope, k: int, step: float) -> Floats:
     """The step shrinks until it is valid, and small beside the coordinate's own uncertainty."""
-    step, row = _DIFFERENCE, np.zeros(len(at.x))
+    row = np.zeros(len(at.x))
     for _ in range(12):
         there = objective(at.x + step * (np.arange(len(at.x)) == k))
         if not np.isfinite(there.value):
@@ -81,9 +95,9 @@ def _difference(objective: Objective, at: Slope, k: int) -> Floats:
             continue
         row = (there.gradient - at.gradient) / step
         size = abs(step) * np.sqrt(abs(row[k]))
-        if size < 0.02:
+        if size < 0.2:
             break
-        step *= max(0.002 / size, 1e-3)
+        step *= max(0.02 / size, 1e-3)
     return row
 
 

@@ -10,8 +10,9 @@ from threadpoolctl import ThreadpoolController
 from popmodel.compiler.engine import Engine
 from popmodel.estimation.estimate import Estimate, Progress, Step, silent
 from popmodel.estimation.exact import Exact
-from popmodel.estimation.individuals import decode, empty_states, individuals, shrinkage
+from popmodel.estimation.individuals import decode, empty_states, shrinkage
 from popmodel.estimation.maximise import Optimum, Search
+from popmodel.estimation.routes import new_sampler, route_for, unsuited
 from popmodel.estimation.sampler import Sampler
 from popmodel.estimation.space import Space
 from popmodel.estimation.uncertainty import derive, uncertainty
@@ -30,7 +31,6 @@ class _Run(NamedTuple):
     x: Floats
     optimum: Optimum | None
     sampler: Sampler | None
-    invalid: Floats
 
 
 def estimate(
@@ -65,13 +65,7 @@ def _unsupported(engine: Engine, space: Space, steps: Sequence[Estimation]) -> I
     for step in steps:
         if step.method == "GIBBS" and not step.evaluate:
             yield Diagnostic(step.span, "Gibbs sampling is not supported yet", hint)
-        elif step.method not in ("SAEM", "IMP", "GIBBS") and engine.eta_count:
-            yield Diagnostic(step.span, f"the method {step.method} is not supported yet", hint)
-        elif not step.interaction and space.random.any() and engine.model.y == "PREDICTION":
-            message = "NOINTERACTION is not supported with SAEM and IMP"
-            yield Diagnostic(
-                step.span, message, "remove it: the residual variance follows the ETAs"
-            )
+    yield from unsuited(engine, space, steps)
     if not engine.observations:
         hint = "every value of the observed columns is missing, or on a record with MDV or a dose"
         yield Diagnostic(engine.dataset.name, "there are no observations to fit", hint)
@@ -108,35 +102,27 @@ def _run(
     progress: Progress,
 ) -> _Run:
     done: list[Step] = []
-    point, optimum, sampler = space.point(x), None, None
+    point, optimum, route = space.point(x), None, None
     if x is space.start:  # Exactly as given, also on a bound.
         point = point._replace(values=engine.model.parameters.values)
-    for options in steps:
+    for number, options in enumerate(steps, 1):
         started, search = perf_counter() - seconds_loading(), Search(space, options, progress)
-        if space.random.any() and sampler is None:
-            sampler = Sampler(engine, point, seed, etas)
-            if sampler.search(point, 1).any() and x is space.start:
-                lost = sampler.search(point, 40)
-                refuse(
-                    engine.mistakes(point.values, engine.zero_etas(), lost) if lost.any() else ()
-                )
-            if options.evaluate:
-                sampler.refine(point, 4)
+        search.preliminary = options.method == "ITS" and not all(s.evaluate for s in steps[number:])
+        route = route_for(engine, space, options, point, etas, seed, route)
         if not options.evaluate:
-            if sampler is None:
-                optimum = search.exactly(Exact(engine, space), x)
-            else:
-                x = search.by_saem(sampler, x) if options.method == "SAEM" else x
-                optimum = search.by_sampling(sampler, x)
+            optimum = route.maximise(search, x)
             x, point = optimum.x, space.point(optimum.x)
         progress("Objective function", len(search.history), None)
-        found, invalid = individuals(engine, sampler, point, options.draws or 0)
+        found = route.individuals(point)
+        if not done and (lost := ~np.isfinite(found.minus2ll)).any() and x is space.start:
+            refuse(engine.mistakes(point.values, engine.zero_etas(), lost))
+        etas = found.modes if found.modes.any() else None
         minus2ll, ofv = float(found.minus2ll.sum()), float(found.ofv.sum())
         history = np.array([*search.history, np.append(point.values, minus2ll)])
         history[:, -1] += ofv - minus2ll
         done.append(
             Step(
-                method="ML" if sampler is None else "IMP" if options.method == "IMP" else "SAEM",
+                method=route.name,
                 evaluation=options.evaluate,
                 converged=(optimum is None or optimum.converged) and bool(np.isfinite(ofv)),
                 values=point.values,
@@ -148,7 +134,7 @@ def _run(
                 seconds=perf_counter() - seconds_loading() - started - search.curvature_seconds,
             )
         )
-    return _Run(done, x, optimum, sampler, invalid)
+    return _Run(done, x, optimum, route.sampler if route else None)
 
 
 def _conclude(
@@ -170,14 +156,18 @@ def _conclude(
             "The estimation did not converge, so these are not maximum-likelihood estimates and "
             "have no standard errors. Try other initial estimates, --starts, or more iterations."
         )
-    if best.invalid.mean() > 0.01:
+    if final.individuals.invalid > 0.01:
         warnings.append(
-            f"At {best.invalid.mean():.0%} of the ETAs drawn, a probability or another value is "
+            f"At {final.individuals.invalid:.0%} of the ETAs drawn, a probability or another value is "
             "out of range. Those ETAs count as impossible, which simulation would refuse."
         )
     states = None
     if engine.model.chain and decoding and np.isfinite(final.ofv):
-        states = decode(engine, best.sampler, point, final.individuals)
+        sampler = best.sampler
+        if sampler is None and space.random.any():
+            stream = np.random.SeedSequence(seed)
+            sampler = new_sampler(engine, point, final.individuals.modes, stream, refined=True)
+        states = decode(engine, sampler, point, final.individuals)
         warnings += empty_states(engine, states)
     known = known if matrix else None
     derived = derive(lambda x: engine.derived(space.point(x).values), best.x, known)

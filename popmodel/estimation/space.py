@@ -47,11 +47,13 @@ class Space:
         fixed = np.array([self.entries[place].fixed for place in np.diag(omega)], dtype=bool)
         self.random: Bools = ~fixed | (np.diag(factor) > 0)  # The ETAs that have a dimension.
         self._base = np.concatenate([values, factor.ravel()])
+        rows = list(_rows(parameters))
+        self.rows = [set(group.places.tolist()) for group in rows]  # Values that sum to 1.
         self._groups = [
             *(_theta(theta, k) for k, theta in enumerate(parameters.thetas) if not theta.fixed),
             *_covariances(parameters, "SIGMA"),
             *_covariances(parameters, "OMEGA"),
-            *_rows(parameters),
+            *rows,
         ]
         sizes = [len(group.start) for group in self._groups]
         self._slices = [slice(end - n, end) for n, end in zip(sizes, np.cumsum(sizes), strict=True)]

@@ -44,7 +44,8 @@ def uncertainty(
     # Short of the exact minimum, a ridge that bends shows a curvature of about this size.
     bending = (shape.directions**2).T @ np.abs(at.gradient * shape.scales**2)
     flat = shape.eigenvalues <= 1e-8 + 3 * shape.noise + 4 * bending
-    flat |= 2 * np.abs(vectors).max(axis=0, initial=0) ** 2 > _FLAT**2 * shape.eigenvalues
+    units = np.where(space.linear, np.maximum(np.abs(at.x), 1), 1)[:, None]
+    flat |= 2 * np.abs(vectors / units).max(axis=0, initial=0) ** 2 > _FLAT**2 * shape.eigenvalues
     inverse = shape.inverse_of(np.where(flat, np.inf, shape.eigenvalues))
     of_values, _, of_roots = space.jacobians(at.x)
     boundary = _on_boundary(space, at.x, of_roots, 2 * shape.inverse())
@@ -74,6 +75,8 @@ def _on_boundary(space: Space, x: Floats, slopes: Floats, covariance: Floats) ->
     for root, error, places in zip(space.roots(x), errors, space.bounds, strict=True):
         if abs(root) < min(0.3, 0.2 * error):
             found.update(places.tolist())
+    for row in space.rows:  # A probability whose rivals are all zero is 1.
+        found |= row if len(row - found) == 1 else set()
     return np.array([k in found and not entry.fixed for k, entry in enumerate(space.entries)], bool)
 
 

@@ -66,7 +66,7 @@ def test_blocks_that_are_the_same_share_one_variance():
 def test_a_fixed_value_gives_the_fit_with_that_number_in_the_code(lines):
     fixed = fit(LINE, lines, fix={"B": -0.8})
     written = fit(LINE.replace("THETA(B)", "-0.8").replace("B = 0.1", ""), lines)
-    assert (fixed.history["THETA(B)"] == -0.8).all()
+    assert fixed.estimates["THETA(B)"] == -0.8
     assert fixed.minus2ll == approx(written.minus2ll, abs=0.05)
     assert fixed.estimates.drop("THETA(B)").to_numpy() == approx(written.estimates, abs=0.01)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from popmodel.compiler import functions as f
 from popmodel.compiler.derivatives import tangents
-from popmodel.compiler.distributions import Demand, finite, positive
+from popmodel.compiler.distributions import finite, positive
 from popmodel.compiler.dynamics import Matrix, generator
 from popmodel.compiler.execution import Execution
 from popmodel.compiler.exponential import exponential
@@ -76,7 +76,12 @@ def advance(model: Model, execution: Execution) -> Matrix | None:
         chances, changes = _chain_states(rates, scope.columns["moves"])
         listed = [p for row in chances for p in row if p.constant is None]
         unknowns.states.extend(listed)
-        states += [graph.lift(i == j) for i, r in enumerate(chances) for j, p in enumerate(r) if p in listed]
+        states += [
+            graph.lift(i == j)
+            for i, r in enumerate(chances)
+            for j, p in enumerate(r)
+            if p in listed
+        ]
         slopes, matrix = [*slopes, *changes], None
     equations, captured = _equations(kinetics, unknowns, matrix, slopes)
     items = (scope.columns.get(name, graph.lift(0)) for name in ROW_ITEMS)
@@ -131,7 +136,9 @@ def _run_pk(kinetics: Kinetics, execution: Execution) -> None:
     scope = execution.scope
     called = scope.graph.lift(1)
     if kinetics.pk_calls >= 0:
-        called = scope.columns["new time"] if kinetics.pk_calls == 0 else scope.columns["newind"] < 2
+        called = (
+            scope.columns["new time"] if kinetics.pk_calls == 0 else scope.columns["newind"] < 2
+        )
     before = scope.values
     scope.values = dict(before)
     with scope.only(called):
@@ -142,15 +149,22 @@ def _run_pk(kinetics: Kinetics, execution: Execution) -> None:
     scope.values = after
 
 
-def _changes(kinetics: Kinetics, scope: Scope, unknowns: _Unknowns) -> tuple[Matrix | None, list[Node]]:
+def _changes(
+    kinetics: Kinetics, scope: Scope, unknowns: _Unknowns
+) -> tuple[Matrix | None, list[Node]]:
     """A linear system's matrix, from row to column with the infusions last; and the derivatives."""
     graph, amounts, count = scope.graph, unknowns.states, len(kinetics.compartments)
     collected = _value(scope, kinetics.output_fraction, 1)
-    shares = [scope.columns[f"on {k}"] * (collected if k > count else 1) for k in range(1, len(amounts) + 1)]
+    shares = [
+        scope.columns[f"on {k}"] * (collected if k > count else 1)
+        for k in range(1, len(amounts) + 1)
+    ]
     inflows = [x * scope.columns[f"infused {k}"] for k, x in enumerate(unknowns.inflows, 1)]
     inflows = [*inflows, graph.lift(0)][: len(amounts)]
     if kinetics.derivatives:
-        own = [share * scope.lower(x) for share, x in zip(shares, kinetics.derivatives, strict=False)]
+        own = [
+            share * scope.lower(x) for share, x in zip(shares, kinetics.derivatives, strict=False)
+        ]
         lost = [-share * graph.sum(own) for share in shares[count:]]
         return None, [a + b for a, b in zip([*own, *lost], inflows, strict=True)]
     matrix = [[graph.lift(0)] * len(amounts) for _ in amounts]
@@ -168,7 +182,10 @@ def _changes(kinetics: Kinetics, scope: Scope, unknowns: _Unknowns) -> tuple[Mat
 def _chain_states(rates: Matrix, moves: Node) -> tuple[Matrix, list[Node]]:
     """Stand-ins for the probabilities that can change, and Kolmogorov's forward equation."""
     graph, states = moves.graph, range(len(rates))
-    chances = [[p if p.constant is not None else graph.fresh("state") for p in row] for row in exponential(rates)]
+    chances = [
+        [p if p.constant is not None else graph.fresh("state") for p in row]
+        for row in exponential(rates)
+    ]
     return chances, [
         moves.where(graph.sum(row[k] * rates[k][target] for k in states), 0)
         for row in chances
@@ -184,7 +201,9 @@ def _equations(
     graph, span, jacobian = unknowns.span.graph, unknowns.span, list[Node]()
     if matrix is None:
         function = [span, *(span * slope for slope in slopes)]
-        columns = [tangents(function, {x: graph.lift(1)}) for x in (unknowns.time, *unknowns.states)]
+        columns = [
+            tangents(function, {x: graph.lift(1)}) for x in (unknowns.time, *unknowns.states)
+        ]
         jacobian = [slope for row in zip(*columns, strict=True) for slope in row]
     else:
         function = _solution(matrix, unknowns)
@@ -203,7 +222,9 @@ def _solution(matrix: Matrix, unknowns: _Unknowns) -> list[Node]:
     rows = [[*row, graph.lift(0)] for row in matrix]
     passage = exponential([[x * unknowns.span for x in row] for row in rows])
     start = [*unknowns.states, graph.lift(1)]
-    return [graph.sum(x * row[k] for x, row in zip(start, passage, strict=True)) for k in range(size)]
+    return [
+        graph.sum(x * row[k] for x, row in zip(start, passage, strict=True)) for k in range(size)
+    ]
 
 
 def _value(scope: Scope, expression: Expression | None, default: float) -> Node:
@@ -223,7 +244,9 @@ def _before(kinetics: Kinetics, execution: Execution, size: int) -> tuple[list[N
         ):
             if expression is not None:
                 with scope.only(columns["dosed"].equals(number) & needed):
-                    demand = positive(scope.lower(expression), f"{name}{number}", name in ("F", "ALAG"))
+                    demand = positive(
+                        scope.lower(expression), f"{name}{number}", name in ("F", "ALAG")
+                    )
                     scope.demand(demand, expression.span)
     dosing = [
         f.pick(columns["dosed"], [_value(scope, part.lag, 0) for part in parts], 0),
@@ -253,5 +276,7 @@ def _prediction(kinetics: Kinetics, scope: Scope) -> Node:
     """F: the amount in the compartment that the row reads, over its scale."""
     scales = [*(part.scale for part in kinetics.compartments), kinetics.output_scale]
     amounts = [*scope.amounts, scope.graph.lift(0)]
-    options = [amount / _value(scope, scale, 1) for amount, scale in zip(amounts, scales, strict=False)]
+    options = [
+        amount / _value(scope, scale, 1) for amount, scale in zip(amounts, scales, strict=False)
+    ]
     return f.pick(scope.columns["read"], options, 0)

@@ -11,8 +11,12 @@ from popmodel.model.kinetics import Kinetics
 def dose_flags(kinetics: Kinetics, dataset: Dataset, rows: Timeline) -> dict[str, Floats]:
     """Compartments count from one, and zero is none."""
     output = len(kinetics.compartments) + 1
-    evid, cmt, pcmt, rate = (dataset.columns[x][rows.record] for x in ("EVID", "CMT", "PCMT", "RATE"))
-    cmt, pcmt = (np.where(np.isin(abs(x), (100, 1000)), np.sign(x) * output, x) for x in (cmt, pcmt))
+    evid, cmt, pcmt, rate = (
+        dataset.columns[x][rows.record] for x in ("EVID", "CMT", "PCMT", "RATE")
+    )
+    cmt, pcmt = (
+        np.where(np.isin(abs(x), (100, 1000)), np.sign(x) * output, x) for x in (cmt, pcmt)
+    )
     evid, cmt = np.where(rows.real, evid, 2), np.where(rows.real, cmt, 0)
     restart = np.isin(evid, RESETS)
     restart[rows.starts[:-1]] = True
@@ -31,6 +35,8 @@ def dose_flags(kinetics: Kinetics, dataset: Dataset, rows: Timeline) -> dict[str
         # Whether it is on during the advance to the row: as the last row to say so left it.
         on, off = switched_on == number, cmt == -number
         last = np.maximum.accumulate(np.where(on | off | restart, np.arange(len(on)), 0))
-        flags[f"on {number}"] = np.where(restart, first | on, np.roll((on | (first & ~off))[last], 1))
+        flags[f"on {number}"] = np.where(
+            restart, first | on, np.roll((on | (first & ~off))[last], 1)
+        )
         flags[f"infused {number}"] = np.full(len(on), ((dosed == number) & (rate != 0)).any())
     return flags

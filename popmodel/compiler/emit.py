@@ -15,7 +15,6 @@ from popmodel.runtime.kernel import DATA, LANES, POPULATION, SUBJECT
 from popmodel.runtime.system import HEADER
 from popmodel.runtime.vector import DOUBLE, INTEGER, Lanes, Value
 
-
 ADVANCE = "popmodel_advance"
 
 
@@ -110,7 +109,10 @@ class _Stage:
                 continue
             if self.lanes.led:
                 width = self.lanes.width
-                self._write(self._value(node), self._offset(self.table, k * width, self.row, len(table) * width))
+                self._write(
+                    self._value(node),
+                    self._offset(self.table, k * width, self.row, len(table) * width),
+                )
             else:
                 at = self._offset(self.table, k, self.row, len(table))
                 total = self.lanes.total(self._value(node))

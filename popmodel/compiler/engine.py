@@ -125,7 +125,9 @@ class Engine:
             up, inputs = chosen - first + 1, np.repeat(self._inputs(etas), WIDTH, axis=2)
             inputs[:, chosen, up] += steps[chosen]
             inputs[:, chosen, up + 7] -= steps[chosen]
-            table = bound.run(values, inputs)[1][self._real].reshape(self.dataset.records, -1, WIDTH)
+            table = bound.run(values, inputs)[1][self._real].reshape(
+                self.dataset.records, -1, WIDTH
+            )
             slopes.append((table[:, 1, up] - table[:, 1, up + 7]) / (2 * steps[chosen]))
         h, sigma = table[:, 2:, 0], values[self.model.parameters.covariance_places("SIGMA")]
         variance = np.einsum("ri,ij,rj->r", h, sigma, h)

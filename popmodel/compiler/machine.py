@@ -1,8 +1,6 @@
 """A program as a numba function, bound to the data that it runs on."""
 
-import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np

@@ -86,7 +86,9 @@ class Programs:
         for one in self.total.classes:
             markers: list[Node] = []
             own = self._marked(one.own, markers)
-            members = [x._replace(emissions=self._marked(x.emissions, markers)) for x in one.members]
+            members = [
+                x._replace(emissions=self._marked(x.emissions, markers)) for x in one.members
+            ]
             density, vital = one.summed(one.with_members(own, members))
             densities.append(density)
         slopes = gradient(log_sum(densities), markers, vital if len(densities) == 1 else ())

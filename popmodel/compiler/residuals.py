@@ -33,7 +33,9 @@ def residual_given_group(
             for j in size
         ),
     ]
-    graph.carries.update((c, Carry(graph.lift(0), x)) for c, x in zip(carries, following, strict=True))
+    graph.carries.update(
+        (c, Carry(graph.lift(0), x)) for c, x in zip(carries, following, strict=True)
+    )
     return surprise, variance
 
 

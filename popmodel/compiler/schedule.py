@@ -96,9 +96,7 @@ class Schedule:
             if node.op == "carry" and node.graph.carries[node].first is None
         }
         self._store()
-        self.systems = {
-            node: self._system(node) for node in self.nodes if node.op == "advance"
-        }
+        self.systems = {node: self._system(node) for node in self.nodes if node.op == "advance"}
         self.forks, depths = self._forks()
         self.blocks = self._blocks(depths)
 

@@ -62,7 +62,9 @@ class World:
         count = len(model.parameters.eta_names)
         inputs = {at: graph.node("eta", data=count + k) for k, at in enumerate(lanewise, 1)}
         group = graph.node("eta", data=count) if model.mixture else graph.lift(1)
-        return cls(graph, model.parameters, shape.nodes(graph), states, shape.pattern, group, inputs)
+        return cls(
+            graph, model.parameters, shape.nodes(graph), states, shape.pattern, group, inputs
+        )
 
     def another(self, **changes: Any) -> "World":
         """For a pass over the rows that carries nothing in common with this one."""
@@ -149,7 +151,9 @@ class Scope:
             case e.Theta(number):
                 return world.parameter(number - 1)
             case e.Eta(number):
-                return self.graph.lift(0) if world.typical else self.graph.node("eta", data=number - 1)
+                return (
+                    self.graph.lift(0) if world.typical else self.graph.node("eta", data=number - 1)
+                )
             case e.Amount(number):
                 return [*self.amounts, self.graph.lift(0)][number - 1]
             case e.Passed(number):

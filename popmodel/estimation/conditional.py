@@ -42,7 +42,10 @@ class Conditional:
         """Given `etas`, the first search starts only from them. Otherwise it has several starts."""
         self.engine, self.space, self._method = engine, space, METHODS[method]
         self._kernel = engine.conditional.at(point.values)
-        self._rows, self._subjects = np.flatnonzero(space.random), np.arange(engine.dataset.subjects)
+        self._rows, self._subjects = (
+            np.flatnonzero(space.random),
+            np.arange(engine.dataset.subjects),
+        )
         self._shifts, slopes = engine.shifts(point.values)
         # A parameter that only shifts ETAs with a variance needs no lanes of its own.
         pinned = slopes[:, :, ~space.random].any(axis=(0, 2))
@@ -68,9 +71,13 @@ class Conditional:
         values, weights = _mixed(classes)
         scores = np.zeros((len(values), len(x)))
         for terms, weight in zip(classes, weights, strict=True):
-            slopes = np.einsum("ipe,ie->ip", shift_slopes[:, :, self._rows], terms.slopes[:, :count])
+            slopes = np.einsum(
+                "ipe,ie->ip", shift_slopes[:, :, self._rows], terms.slopes[:, :count]
+            )
             slopes[:, self._direct] = terms.slopes[:, count:]
-            own = slopes @ of_values.T + np.tensordot(terms.factor_slopes, of_factor, ((1, 2), (1, 2)))
+            own = slopes @ of_values.T + np.tensordot(
+                terms.factor_slopes, of_factor, ((1, 2), (1, 2))
+            )
             scores += weight[:, None] * np.where(weight[:, None] > 0, own, 0)
         found = Slope.checked(x, values.sum(), scores.sum(axis=0), scores)
         if found.value < self._best or (self._restarts and np.isfinite(found.value)):
@@ -83,7 +90,11 @@ class Conditional:
         self._restarts = self._starts
 
     def modes(self, point: Point) -> Modes:
-        shifts, subjects, size = self.engine.shifts(point.values)[0], self._subjects, self.engine.eta_count
+        shifts, subjects, size = (
+            self.engine.shifts(point.values)[0],
+            self._subjects,
+            self.engine.eta_count,
+        )
         classes = self._terms(point, shifts, np.zeros(0), gradient=False)
         values, weights = _mixed(classes)
         best = weights.argmax(axis=0)
@@ -99,8 +110,12 @@ class Conditional:
         steps = np.append(_ETA_STEPS[self._method] * sd, steps)
         moved = np.nan_to_num((self._shifts - shifts)[:, self._rows], posinf=0, neginf=0)
         for number, (etas, pulls, curvatures) in enumerate(self._known, 1):
-            inputs = np.concatenate([np.zeros(engine.eta_count), [number], point.values[engine.free]])
-            setting = Setting(self._method, factor, inputs, self._varied, steps, self._restarts, gradient)
+            inputs = np.concatenate(
+                [np.zeros(engine.eta_count), [number], point.values[engine.free]]
+            )
+            setting = Setting(
+                self._method, factor, inputs, self._varied, steps, self._restarts, gradient
+            )
             shapes = (), factor.shape, steps.shape, factor.shape
             blank = (np.zeros((len(etas), *shape)) for shape in shapes)
             found.append(Terms(etas + moved, pulls.copy(), curvatures.copy(), *blank))

@@ -1,6 +1,5 @@
 """What a fit says about its subjects: their states, and how their ETAs spread."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import numpy as np
 from popmodel.compiler.engine import Engine
 from popmodel.compiler.record import emission_blocks
 from popmodel.estimation.estimate import Decoding, Individuals
-from popmodel.estimation.marginal import measure, share_out
+from popmodel.estimation.marginal import share_out
 from popmodel.estimation.sampler import Sampler
 from popmodel.estimation.space import Point
 from popmodel.model.arrays import Floats

@@ -117,7 +117,9 @@ class Search:
     def by_sampling(self, sampler: Sampler, x: Floats) -> Optimum:
         """Newton's method on the sampled likelihood, until new draws agree that it has ended."""
         space, engine = self.space, sampler.engine
-        size = float(np.clip(2.5e6 / (engine.lengths + 30).sum() / engine.gradient_cost**2, 48, 1024))
+        size = float(
+            np.clip(2.5e6 / (engine.lengths + 30).sum() / engine.gradient_cost**2, 48, 1024)
+        )
         size = max(size * max(space.point(x).factor.shape[1] / 5, 1), (self.options.draws or 0) / 4)
         inverse, failures = None, 0
         while True:

@@ -9,7 +9,6 @@ from threadpoolctl import ThreadpoolController
 
 from popmodel.compiler.engine import Engine
 from popmodel.estimation.estimate import Estimate, Progress, Step, silent
-from popmodel.estimation.exact import Exact
 from popmodel.estimation.individuals import decode, empty_states, shrinkage
 from popmodel.estimation.maximise import Optimum, Search
 from popmodel.estimation.routes import new_sampler, route_for, unsuited

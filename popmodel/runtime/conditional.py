@@ -108,7 +108,9 @@ def _best_mode(probe: Probe, setting: Setting, terms: Terms) -> tuple[Floats, Lo
 
 
 @routine
-def _descend(probe: Probe, setting: Setting, u: Floats, inverse: Floats) -> tuple[Floats, Local, float]:
+def _descend(
+    probe: Probe, setting: Setting, u: Floats, inverse: Floats
+) -> tuple[Floats, Local, float]:
     """BFGS on half of phi + u'u. Without `inverse` it starts from the expected curvature."""
     factor, size = setting.factor, len(u)
     here = _expand(probe, setting, u, CENTRAL)

@@ -11,6 +11,7 @@ from popmodel.runtime import linear as la
 from popmodel.runtime import system as s
 from popmodel.runtime.events import add_dose, dosing, drop_doses, follow_rates, run
 from popmodel.runtime.jit import WARM_UP, callback, routine
+from popmodel.runtime.kernel import pointer_to
 from popmodel.runtime.system import System
 
 _MOST_CYCLES = 300
@@ -79,16 +80,16 @@ def _steady_state(system: System) -> None:
         _cycle(system, first)
         if header[s.PENDING] == pending:
             break
-    factors, before = np.empty((count, count, width)), amounts.copy()
+    factors, before, change = np.empty((count, count, width)), amounts.copy(), amounts.copy()
     tolerance = 1e-9 if linear else header[s.RELATIVE_TOLERANCE]
     for attempt in range(_MOST_CYCLES):
         la.copy(before, amounts)
         _cycle(system, first)
-        change = amounts.copy()
+        la.copy(change, amounts)
         la.accumulate(change, -1.0, before)
         if attempt % 4 == 0:
             _linearise(system, first, before, amounts.copy(), factors)
-        s.substitute(factors, carray(change.ctypes, (count, width)))
+        s.substitute(factors, carray(pointer_to(change, 0), (count, width)))
         settled = True
         for i in range(len(amounts)):
             # A step of a nonlinear system is kept from overshooting into negative amounts.
@@ -100,7 +101,9 @@ def _steady_state(system: System) -> None:
         if settled or linear:
             break
     for i in range(len(everything)):
-        everything[i] = saved[i] if i >= len(amounts) else amounts[i] + (header[s.SS] == 2) * saved[i]
+        everything[i] = (
+            saved[i] if i >= len(amounts) else amounts[i] + (header[s.SS] == 2) * saved[i]
+        )
 
 
 @routine

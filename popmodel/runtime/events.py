@@ -21,7 +21,11 @@ def add_dose(system: System, time: float, repeats: float) -> None:
     header, new = system.header, _new_dose(system)
     dose, lanes = system.doses[new], system.dose_lanes[new]
     dose[s.DOSE_COMPARTMENT], dose[s.DOSE_REPEATS] = header[s.DOSED] - 1, repeats
-    dose[s.DOSE_AMT], dose[s.DOSE_RATE], dose[s.DOSE_II] = header[s.AMT], header[s.RATE], header[s.II]
+    dose[s.DOSE_AMT], dose[s.DOSE_RATE], dose[s.DOSE_II] = (
+        header[s.AMT],
+        header[s.RATE],
+        header[s.II],
+    )
     for lane, lag in enumerate(system.rows[system.at.lag]):
         lanes[s.STARTS, lane] = lanes[s.NEXT, lane] = time + (lag if abs(lag) < np.inf else 0.0)
 
@@ -68,7 +72,11 @@ def run(system: System, first: int, start: float, end: float, timed: bool) -> No
                 stop = system.dose_lanes[event, s.NEXT, lane]
             elif event != _END:
                 stop = rows[at.model_times - 2 - event, lane]
-            chosen[lane], span[lane], rows[at.span + 1, lane] = event, stop - clock[lane], clock[lane]
+            chosen[lane], span[lane], rows[at.span + 1, lane] = (
+                event,
+                stop - clock[lane],
+                clock[lane],
+            )
             busy, moving, clock[lane] = busy or event != _END, moving or span[lane] != 0, stop
         if moving:
             _move(system, first)
@@ -141,7 +149,9 @@ def _begin(system: System, event: int, lane: int) -> bool:
         own[s.PHASE, lane], own[s.INFLOW, lane] = s.RUNNING, rate
         own[s.NEXT, lane] += duration
         return True
-    system.rows[system.at.amounts + compartment, lane] += amount if dose[s.DOSE_RATE] == 0 else np.nan
+    system.rows[system.at.amounts + compartment, lane] += (
+        amount if dose[s.DOSE_RATE] == 0 else np.nan
+    )
     return False
 
 
@@ -165,7 +175,10 @@ def follow_rates(system: System, now: float) -> None:
             rate = dosing(system, _RATE, compartment, lane)
             if own[s.PHASE, lane] == s.RUNNING and rate >= 0:
                 left = (own[s.NEXT, lane] - now) * own[s.INFLOW, lane]
-                own[s.NEXT, lane], own[s.INFLOW, lane] = now + left / max(rate, 1e-200), max(rate, 1e-200)
+                own[s.NEXT, lane], own[s.INFLOW, lane] = (
+                    now + left / max(rate, 1e-200),
+                    max(rate, 1e-200),
+                )
 
 
 @routine

@@ -45,6 +45,16 @@ def _call(context: Any, address: Any, arguments: Any) -> Any:
     return types.void(types.int64, types.BaseTuple.from_types(STAGE_SIGNATURE.args)), codegen
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def pointer_to(context: Any, array: Any, offset: Any) -> Any:
+    """For `carray`, whose views cost no reference counting. The array must outlive them."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+
+    return types.CPointer(types.float64)(array, types.int64), codegen
+
+
 @routine
 def address_of(array: Floats) -> int:
     return int(np.int64(array.ctypes.data))
@@ -103,7 +113,9 @@ def run_lanes(kernel: Kernel, subject: int, scratch: Floats, etas: Floats, outpu
 
 
 @routine
-def _differences(kernel: Kernel, subject: int, scratch: Floats, etas: Floats, outputs: Floats) -> None:
+def _differences(
+    kernel: Kernel, subject: int, scratch: Floats, etas: Floats, outputs: Floats
+) -> None:
     """One draw at a time: the first lane has it, and each other a step from it in one input."""
     count, width, slopes = kernel.differenced[0], kernel.width, len(outputs) - 1
     inputs, results = np.empty((slopes + 1, width)), np.empty((1, width))

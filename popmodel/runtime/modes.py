@@ -144,7 +144,9 @@ def _climb(posterior: Posterior, points: Floats) -> Floats:
         for lane in range(lanes):
             step, promised = steps[lane], steps[lane] * la.dot(slopes[lane], directions[lane])
             if step > 0 and tried[lane] >= heights[lane] + 1e-4 * promised:
-                la.learn(inverses[lane], step, directions[lane], slopes[lane], new_slopes[lane], turn)
+                la.learn(
+                    inverses[lane], step, directions[lane], slopes[lane], new_slopes[lane], turn
+                )
                 heights[lane] = tried[lane]
                 la.copy(points[lane], trials[lane])
                 la.copy(slopes[lane], new_slopes[lane])

@@ -11,6 +11,7 @@ from popmodel.model.arrays import Floats
 from popmodel.runtime import linear as la
 from popmodel.runtime import system as s
 from popmodel.runtime.jit import routine
+from popmodel.runtime.kernel import pointer_to
 from popmodel.runtime.system import System
 
 _DOPRI = np.array([
@@ -77,7 +78,11 @@ def integrate(system: System) -> None:
             if step < _SHORTEST_STEP or (attempt > _MOST_STEPS and attempt % 64 == 0):
                 _abandon(system, y, slopes, lane)
             continue
-        step, left, most = max(taken * min(growth, most), step if taken < step else 0), left - taken, 5.0
+        step, left, most = (
+            max(taken * min(growth, most), step if taken < step else 0),
+            left - taken,
+            5.0,
+        )
         if not stiff:
             stable = _STABLE / _fastest_rate(system, slopes, taken, lane)
             limited, step = limited + 1 if step > stable else 0, min(step, max(stable, taken / 2))
@@ -137,7 +142,7 @@ def _rosenbrock(
             s.call(system, s.FUNCTION, k[stage])
         for earlier in range(stage):
             la.accumulate(k[stage], _RODAS_COUPLING[stage, earlier] / step, k[earlier])
-        s.substitute(matrices, carray(k[stage].ctypes, (size, width)))
+        s.substitute(matrices, carray(pointer_to(k, stage * len(y)), (size, width)))
         _combine(y, before, 1.0, _RODAS[stage], k)
     la.copy(error, k[5])
 

@@ -10,7 +10,7 @@ from numba import carray
 
 from popmodel.model.arrays import Floats
 from popmodel.runtime.jit import routine
-from popmodel.runtime.kernel import address_of, call_lanes
+from popmodel.runtime.kernel import address_of, call_lanes, pointer_to
 
 # The header. First what describes the system; STATES counts the compartments, the output
 # compartment and a chain's probabilities. With LEADER, the first lane makes every decision.
@@ -80,9 +80,9 @@ def system_at(pointer: Floats) -> System:
     width, count = int(header[WIDTH]), int(header[COMPARTMENTS])
     at = layout(count, int(header[STATES]), int(header[MODEL_TIMES]), int(header[CAPTURED]))
     whole, end = carray(pointer, workspace_size(at.rows, width)), HEADER + at.rows * width
-    rows = carray(whole[HEADER:].ctypes, (at.rows, width))
-    doses = carray(whole[end:].ctypes, (MOST_PENDING, 8))
-    lanes = carray(whole[end + 8 * MOST_PENDING :].ctypes, (MOST_PENDING, 4, width))
+    rows = carray(pointer_to(whole, HEADER), (at.rows, width))
+    doses = carray(pointer_to(whole, end), (MOST_PENDING, 8))
+    lanes = carray(pointer_to(whole, end + 8 * MOST_PENDING), (MOST_PENDING, 4, width))
     return System(header, rows, at, doses, lanes)
 
 
@@ -90,7 +90,7 @@ def system_at(pointer: Floats) -> System:
 def flat(system: System, first: int, end: int) -> Floats:
     """Some rows as one vector."""
     width = system.rows.shape[1]
-    return carray(system.rows[first:].ctypes, (end - first) * width)  # type: ignore[no-any-return]
+    return carray(pointer_to(system.rows, first * width), (end - first) * width)  # type: ignore[no-any-return]
 
 
 @routine

@@ -61,8 +61,11 @@ def routine(function: Function) -> Function:
 
 
 def callback(function: Callable[..., None], signature: Any, identity: str, news: str) -> Any:
-    """A `numba.cfunc`, cached under an identity that must determine its code."""
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, _OPTIONS)
+    """A `numba.cfunc`, cached under an identity that must determine its code.
+
+    Its own arithmetic is never reordered.
+    """
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
     compiled._cache = _Cache(identity, news)
     with cache.loading():
         compiled.compile()

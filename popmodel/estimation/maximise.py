@@ -100,6 +100,7 @@ class Search:
         """Explores until the convergence test passes, and then averages."""
         x = saem.loosened(sampler, self.space, x)
         state, objectives, searched = saem.State(x, None, np.inf, 1.0), [], 0
+        best = np.inf, x
         burn_in = _MOST_BURN_IN if self.options.burn_in is None else self.options.burn_in
         while len(objectives) < burn_in and not saem.has_settled(objectives):
             # The modes are found anew when the proposals have fallen behind the parameters.
@@ -109,6 +110,9 @@ class Search:
             before, state = state.x, saem.step(sampler, self.space, state, 1.0)
             objectives.append(state.objective)
             self.note("SAEM", before, state.objective)
+            best = min(best, (state.objective, before), key=lambda pair: pair[0])
+            if not state.objective < best[0] + 100 * len(sampler.everyone):
+                return best[1]  # The draws have lost the subjects. Newton's method starts afresh.
         for k in range(min(_AVERAGING, self.options.iterations or _AVERAGING)):
             before, state = state.x, saem.step(sampler, self.space, state, 1 / (k + 2))
             self.note("SAEM", before, state.objective)

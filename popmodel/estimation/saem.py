@@ -26,21 +26,35 @@ def loosened(sampler: Sampler, space: Space, x: Floats) -> Floats:
     """The start, with OMEGA widened where the subjects lie far from it.
 
     Under a tight prior in the wrong place, a subject would sooner take the wrong hidden states
-    than the right ETAs, and the first M-step would make that permanent.
+    than the right ETAs, and the first M-step would make that permanent. So for a chain one ETA is
+    widened at a time, whichever explains the data best.
     """
-    places = sampler.engine.model.parameters.covariance_places("OMEGA")
-    for _ in range(3):
+    engine = sampler.engine
+    places = engine.model.parameters.covariance_places("OMEGA")
+    moving = space.coordinates_of(places)
+    free = np.array([not space.entries[place].fixed for place in np.diag(places)])
+
+    def widened(stretch: Floats) -> Floats:
+        values = space.point(x).values
+        values[places] *= np.outer(stretch, stretch)
+        return space.with_covariances(x, values, moving)
+
+    def fit_of(trial: Floats) -> float:
+        sampler.search(space.point(trial), 1)
+        return float(np.median(sampler.adapt(space.point(trial), 32, grow=False)[0].log_likelihoods))
+
+    for _ in range(len(places) + 2):
         point = space.point(x)
-        sd, size = (
-            np.linalg.norm(point.factor, axis=1),
-            np.sqrt(np.mean(sampler.centres(point) ** 2, 0)),
-        )
-        stretch = np.where(size > 2 * sd, 3 * size / sd, 1)
-        point.values[places] *= np.outer(stretch, stretch)
-        wider = space.with_covariances(x, point.values, space.coordinates_of(places))
-        if np.allclose(wider, x):
+        sizes = np.sqrt(np.mean(sampler.centres(point) ** 2, axis=0))
+        ratios = np.where(free, sizes / np.linalg.norm(point.factor, axis=1), 0)
+        far = np.flatnonzero(ratios > 2)
+        if not len(far):
             break
-        x = wider
+        stretch = np.where(ratios > 2, 2 * ratios, 1)
+        if engine.model.chain and len(far) > 1:
+            x = max((widened(np.where(np.arange(len(free)) == k, stretch, 1)) for k in far), key=fit_of)
+        else:
+            x = widened(stretch)
         sampler.search(space.point(x), 1)
     return x
 

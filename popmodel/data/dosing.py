@@ -50,7 +50,8 @@ def _problems(
 
 
 def _is_count(values: Floats, most: int) -> Bools:
-    return np.equal(values, np.clip(np.rint(values), 0, most))
+    counts: Bools = values == np.clip(np.rint(values), 0, most)
+    return counts
 
 
 def _amounts(dataset: Dataset, dose: Bools) -> Iterator[Diagnostic]:

@@ -11,9 +11,9 @@ from popmodel.language.records import ABBREVIATED_CODE
 from popmodel.language.report import suggestion
 from popmodel.language.scope import Scope
 from popmodel.model.diagnostics import Span
-from popmodel.model.expressions import Column, Eps, Number, Previous, Variable
+from popmodel.model.expressions import Eps, Number, Previous, Variable
 from popmodel.model.model import Model, Simulation
-from popmodel.model.statements import Assign, Block, walk
+from popmodel.model.statements import Block, walk
 
 
 def check_model(scope: Scope, model: Model) -> None:
@@ -55,17 +55,10 @@ def _check_purpose(scope: Scope, model: Model) -> None:
     if model.chain and not model.observations:
         hint = "add $EMISSION, with lines such as DV ~ NORMAL(THETA(M[STATE]), SD=1)"
         scope.report.error(model.chain.initial.span, "nothing observes the hidden states", hint)
-    elif not (model.y or model.observations or _only_simulates(model)):
+    elif not (model.y or model.observations or (model.simulation and model.simulation.only)):
         record = "$ERROR" if model.kinetics else "$PRED"
         hint = f"assign Y in {record}, or give a column its distribution in $EMISSION"
         scope.report.error(Span(model.source, 0, 0), "the model observes nothing", hint)
-
-
-def _only_simulates(model: Model) -> bool:
-    if model.simulation and model.simulation.only:
-        return True
-    targets = (node.target for node in walk(model.pred) if isinstance(node, Assign))
-    return not model.estimation and any(isinstance(x, Column) and x.name == "DV" for x in targets)
 
 
 def _is_resolved(block: Block) -> bool:

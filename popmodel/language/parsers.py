@@ -5,19 +5,18 @@ import sys
 import zlib
 from contextlib import suppress
 from functools import cache
+from importlib.resources import files
 from importlib.util import cache_from_source
 from pathlib import Path
 
 import lark
-
-from popmodel import grammar as grammars
 
 _STARTS = {"code": ["start", "expression"]}
 
 
 @cache
 def parser(grammar: str) -> lark.Lark:
-    text = Path(grammars.__file__).with_name(f"{grammar}.lark").read_text(encoding="utf-8")
+    text = files("popmodel.grammar").joinpath(f"{grammar}.lark").read_text(encoding="utf-8")
     starts = _STARTS.get(grammar, ["start"])
     key = zlib.crc32(f"{lark.__version__} {sys.version} {starts} {text}".encode())
     path = Path(cache_from_source(__file__)).with_name(f"{grammar}.{key:08x}.parser")

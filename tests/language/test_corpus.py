@@ -17,7 +17,7 @@ REFUSED = (
     *("$DESIGN", "$LEVEL", "$MSFI", "a second $PROBLEM"),
     *("verbatim Fortran", "NONMEM's CORRL2"),
 )
-# Streams that NM-TRAN would refuse too, and the first mistake in each.
+# Streams with a mistake of their own, and the first mistake in each.
 FAULTY = {
     "campsisqual__model": "IOV_KA is neither a variable nor a column",
     "ferx__nonmem": "IPRED is neither a variable nor a column",
@@ -31,6 +31,7 @@ FAULTY = {
     "psn__glstags-pseudoassign": "$PRED cannot be called this way",
     "psn__psn": "$ESTIMATION has no option HEJSAN",
     "psn__run11": "$ESTIMATION cannot follow ONLYSIMULATION",
+    "psn__run67vpc": "the model observes nothing",
 }
 
 

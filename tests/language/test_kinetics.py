@@ -79,7 +79,7 @@ def translators():
     yield 11, 12, 6, f"{names} K21 K31", f"{names} K32 K42", [*three.values(), 0.1, 0.05], THREE
 
 
-@pytest.mark.parametrize("case", translators(), ids=lambda case: f"{case[0]}-{case[2]}")
+@pytest.mark.parametrize("case", list(translators()), ids=lambda case: f"{case[0]}-{case[2]}")
 def test_every_trans_of_one_system_gives_the_same_rate_constants(case):
     direct, oral, trans, names, oral_names, values, expected = case
     given = dict(zip(names.split(), values, strict=True))

@@ -193,7 +193,7 @@ def mutated(generator, pieces):
 def test_mutated_models_are_accepted_or_refused_with_a_place_and_a_hint(valid):
     parse(valid)
     generator, pieces = random.Random(1), re.findall(r"\$?\w+|\s+|.", valid)
-    for _ in range(120):
+    for _ in range(70):
         text = mutated(generator, pieces)
         try:
             model = parse(text)

@@ -108,6 +108,14 @@ def test_nwpri_is_the_same_in_named_records_and_appended():
     assert (sigma.kind, numbers(sigma.scale)) == ("SIGMA", [[2]])
 
 
+def test_code_can_read_the_means_that_are_appended():
+    model = parse(
+        "$PRED Y = THETA(2) + EPS(1)\n$THETA 1 6 FIX\n$OMEGA 2 FIX\n$SIGMA 1\n"
+        "$PRIOR NWPRI NTHETA=1 NETA=0 NTHP=1"
+    )
+    assert (model.pred[0].value.arguments[0].value, model.parameters.omega) == (6, ())
+
+
 @pytest.mark.parametrize(
     ("steps", "expected"),
     [

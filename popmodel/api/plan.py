@@ -30,7 +30,8 @@ def planned_steps(model: Model, method: str | None, evaluate: bool) -> tuple[Est
         return steps
     # These two have no objective function of their own, so it is the likelihood.
     sampling = steps[-1].method in ("SAEM", "GIBBS")
-    return (replace(_named_step("imp") if sampling else steps[-1], evaluate=True),)
+    prior = steps[-1].prior and steps[-1].method != "GIBBS"
+    return (replace(_named_step("imp") if sampling else steps[-1], evaluate=True, prior=prior),)
 
 
 def planned_covariance(

@@ -5,6 +5,7 @@ import math
 from popmodel.compiler import distributions as d
 from popmodel.compiler.graph import Node
 from popmodel.compiler.multivariate import MultivariateNormal
+from popmodel.compiler.prior_laws import InverseGamma, Uniform
 from popmodel.compiler.scope import Scope
 from popmodel.model.statements import Distribution
 
@@ -24,6 +25,8 @@ LAWS: dict[str, type[d.Law]] = {
     "EXACT": d.Exact,
     "LOGLIK": d.Written,
     "NONE": d.Written,
+    "UNIFORM": Uniform,
+    "INVGAMMA": InverseGamma,
 }
 
 

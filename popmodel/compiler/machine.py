@@ -69,6 +69,10 @@ class Bound:
         prepare(kernel, POPULATION)
         return kernel
 
+    def results(self, values: Floats) -> Floats:
+        """Those of a program that involves neither data nor ETAs."""
+        return self.run(values, np.zeros((1, 0, 1)))[0].ravel()
+
     def distinct(self) -> tuple["Bound", Ints]:
         """The same with one of each set of identical subjects, and which of those each one is."""
         rows, starts, seen = self._kernel.rows, self._kernel.starts, dict[object, int]()
@@ -99,6 +103,10 @@ class Bound:
         work = self._lengths * draws
         spread(evaluate, np.arange(subjects), work, self._threads, kernel, etas, outputs)
         return outputs, kernel.table
+
+
+def without_data(machine: Machine) -> Bound:
+    return machine.bind(lambda name: np.zeros(1), np.arange(2), 1)
 
 
 def _address(schedule: Schedule) -> int:

@@ -25,14 +25,14 @@ def data_mistakes(
 ) -> Iterator[Diagnostic]:
     reported = set()
     for check in checks:
-        values = _evaluate([check.fails, check.demand.value], inputs)
+        values = on_columns([check.fails, check.demand.value], inputs)
         if values and check.span not in reported:
             rows = np.flatnonzero(values[0])
             reported.update([check.span] * bool(len(rows)))
             yield from complain(check, dataset, inputs.timeline.record[rows], values[1][rows])
 
 
-def _evaluate(roots: Sequence[Node], inputs: Inputs) -> list[Floats] | None:
+def on_columns(roots: Sequence[Node], inputs: Inputs) -> list[Floats] | None:
     """Constant folding on whole columns. None if that is not enough to know the roots."""
     nodes = ancestors(roots, arguments)
     if any(node.op not in (*FOLDS, "constant", "column", "covariate") for node in nodes):

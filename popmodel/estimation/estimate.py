@@ -39,7 +39,7 @@ class Individuals:
 class Step:
     """The outcome of one `$ESTIMATION` record. Vectors follow `Parameters.entries`."""
 
-    method: str  # "SAEM", "IMP", or "ML" when the exact likelihood was maximised directly.
+    method: str  # "SAEM", "IMP", or "GIBBS", or "ML" for the exact likelihood's maximum.
     evaluation: bool  # Nothing was estimated.
     converged: bool  # An evaluation repeats the verdict of the step before it, or is True.
     values: Floats
@@ -49,6 +49,7 @@ class Step:
     ofv: float
     ofv_mc_se: float
     seconds: float
+    penalty: float = 0.0  # The priors' share of `ofv`.
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,57 @@ class Decoding:
 
 
 @dataclass(frozen=True)
+class Criteria:
+    """Information criteria, with their effective numbers of parameters."""
+
+    waic: float
+    waic_se: float
+    p_waic: float
+    dic: float
+    p_dic: float
+
+
+@dataclass(frozen=True)
+class PriorUsed:
+    parameter: str
+    distribution: str
+    default: bool
+
+
+@dataclass(frozen=True)
+class PredictiveCheck:
+    """A statistic of the data beside the same of data simulated from the posterior."""
+
+    column: str
+    time: float  # NaN for all the records together.
+    statistic: str
+    observed: float
+    predicted: float
+    lower: float
+    upper: float
+    p: float  # The share of simulations above the observed value.
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """What Gibbs sampling found. Vectors follow `Parameters.entries`, with NaN where fixed."""
+
+    draws: Floats  # (chains, draws, entries), with the states' labels made to agree.
+    derived: dict[str, Floats]  # Each (chains, draws).
+    burn_in: int
+    thin: int
+    lower: Floats  # The central 95% interval.
+    upper: Floats
+    ess: Floats
+    ess_tail: Floats
+    rhat: Floats
+    criteria: Criteria
+    checks: tuple[PredictiveCheck, ...]
+    poorly_identified: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Estimate:
     steps: tuple[Step, ...]
     seed: int
@@ -84,6 +136,8 @@ class Estimate:
     decoding: Decoding | None
     starts: tuple[float, ...]  # The objective function that each starting point led to.
     warnings: tuple[str, ...]
+    priors: tuple[PriorUsed, ...] = ()
+    posterior: Posterior | None = None  # If Gibbs sampling was the last step to estimate.
 
     @property
     def final(self) -> Step:

@@ -16,24 +16,31 @@ from popmodel.model.arrays import Floats
 
 def decode(engine: Engine, sampler: Sampler | None, point: Point, found: Individuals) -> Decoding:
     """The Viterbi path is that at the ETAs' mode. The probabilities average over the ETAs."""
-    if sampler is None:
-        etas = np.hstack([found.modes, np.ones((len(found.modes), 1))])
-        probabilities = engine.smoothing.run(point.values, etas[:, :, None])[1]
-    else:
-        smoothing = engine.smoothing.at(point.values)
-        size = np.clip(1e7 / (engine.lengths + 30).sum(), 128, 4096)
-        design = sampler.design(share_out(found.mc_se**2, size), 1, 1e-4, False)
-        sampler.integrate(engine.value.at(point.values), point, design, averaged=smoothing)
-        probabilities = smoothing.table
-    rows, closes = engine.inputs.timeline, engine.inputs.column("closes") != 0
-    sizes = [len(states) for _, states in emission_blocks(engine.model)]
-    parts = np.split(probabilities[closes].clip(0, 1), np.cumsum(sizes)[:-1], axis=1)
-    paths = engine.viterbi(point.values, found.inputs)[closes].T
+    size = np.clip(1e7 / (engine.lengths + 30).sum(), 128, 4096)
+    parts, rows = smoothed(engine, sampler, point, found, size), engine.inputs.timeline
+    paths = engine.viterbi(point.values, found.inputs)[engine.inputs.column("closes") != 0].T
     own, *members = (
         Decoding(rows.record[rows.visits], path, part)
         for path, part in zip(paths, parts, strict=True)
     )
     return replace(own, members=tuple(members))
+
+
+def smoothed(
+    engine: Engine, sampler: Sampler | None, point: Point, found: Individuals, size: float
+) -> list[Floats]:
+    """Each visit's probabilities of the chain's states and of each member's, from `size` draws."""
+    if sampler is None:
+        etas = np.hstack([found.modes, np.ones((len(found.modes), 1))])
+        probabilities = engine.smoothing.run(point.values, etas[:, :, None])[1]
+    else:
+        smoothing = engine.smoothing.at(point.values)
+        design = sampler.design(share_out(found.mc_se**2, size), 1, 1e-4, False)
+        sampler.integrate(engine.value.at(point.values), point, design, averaged=smoothing)
+        probabilities = smoothing.table
+    sizes = [len(states) for _, states in emission_blocks(engine.model)]
+    visits = probabilities[engine.inputs.column("closes") != 0].clip(0, 1)
+    return np.split(visits, np.cumsum(sizes)[:-1], axis=1)
 
 
 def shrinkage(point: Point, found: Individuals) -> Floats:

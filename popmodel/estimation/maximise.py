@@ -48,6 +48,7 @@ class Search:
     space: Space
     options: Estimation
     progress: Progress
+    penalised: Callable[[Objective], Objective] = lambda objective: objective
     history: list[Floats] = field(default_factory=list)
     preliminary: bool = False  # It only has to give the next step a start.
     evaluations: int = 0
@@ -73,6 +74,7 @@ class Search:
         search_again: Callable[[], None] | None = None,
     ) -> Optimum:
         """After `search_again`, the objective looks harder for its own inner minima."""
+        objective = self.penalised(objective)
         state = Descent(objective(x), np.eye(len(x)))
         self.note("Maximising", x, state.at.value)
         if not np.isfinite(state.at.value):
@@ -129,7 +131,7 @@ class Search:
         while True:
             sampler.refine(space.point(x), 3)
             variances = pilot(sampler, space.point(x), 32)
-            objective = Marginal(sampler, space, share_out(variances, size))
+            objective = self.penalised(Marginal(sampler, space, share_out(variances, size)))
             first = objective(x)
             if not np.isfinite(first.value):
                 return _unfinished(first)
@@ -142,7 +144,8 @@ class Search:
             shape = self._curvature(objective, Descent(at, inverse), _SAMPLED)
             lower = None if self.spent else newton.escape(objective, at, shape, _SAMPLED.tolerance)
             inverse = shape.inverse(floor=1e-6)
-            check = Descent(Marginal(sampler, space, share_out(variances, 4 * size))(x), inverse)
+            finer = self.penalised(Marginal(sampler, space, share_out(variances, 4 * size)))
+            check = Descent(finer(x), inverse)
             settled = lower is None and check.gain < _SAMPLED.tolerance
             failures += lower is None
             self.iterations += not settled

@@ -1,8 +1,10 @@
 """A model's `$ESTIMATION` steps, one after another, from one or several starting points."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from time import perf_counter
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -11,14 +13,19 @@ from popmodel.compiler.engine import Engine
 from popmodel.estimation.estimate import Estimate, Progress, Step, silent
 from popmodel.estimation.individuals import decode, empty_states, shrinkage
 from popmodel.estimation.maximise import Optimum, Search
+from popmodel.estimation.penalty import Penalty, starting_parameters
 from popmodel.estimation.routes import new_sampler, route_for, unsuited
 from popmodel.estimation.sampler import Sampler
 from popmodel.estimation.space import Space
+from popmodel.estimation.stated import stated_priors
 from popmodel.estimation.uncertainty import derive, uncertainty
 from popmodel.model.arrays import Floats
 from popmodel.model.diagnostics import Diagnostic, refuse
 from popmodel.model.model import Estimation
 from popmodel.runtime.cache import seconds_loading
+
+if TYPE_CHECKING:
+    from popmodel.estimation.gibbs.run import Sampled
 
 _BLAS = ThreadpoolController()
 
@@ -30,6 +37,9 @@ class _Run(NamedTuple):
     x: Floats
     optimum: Optimum | None
     sampler: Sampler | None
+    space: Space  # That of `x`.
+    sampled: "Sampled | None"
+    warnings: list[str]
 
 
 def estimate(
@@ -43,7 +53,7 @@ def estimate(
     progress: Progress = silent,
     decoding: bool = True,
 ) -> Estimate:
-    space = Space(engine.model.parameters)
+    space = Space(starting_parameters(engine, steps))
     refuse(_unsupported(engine, space, steps))
     # Trial points overflow as a matter of course. BLAS threads would only fight ours.
     with np.errstate(all="ignore"), _BLAS.limit(limits=1):
@@ -56,14 +66,10 @@ def estimate(
             runs.append(_run(engine, space, steps, other, x, None, progress))
         # A run that converged is preferred unless another is clearly better.
         best = min(runs, key=lambda run: run.steps[-1].ofv - 0.5 * run.steps[-1].converged)
-        return _conclude(engine, space, best, runs, seed, covariance, decoding)
+        return _conclude(engine, best, runs, seed, covariance, decoding)
 
 
 def _unsupported(engine: Engine, space: Space, steps: Sequence[Estimation]) -> Iterator[Diagnostic]:
-    hint = "METHOD=SAEM, or --method saem, maximises the likelihood itself"
-    for step in steps:
-        if step.method == "GIBBS" and not step.evaluate:
-            yield Diagnostic(step.span, "Gibbs sampling is not supported yet", hint)
     yield from unsuited(engine, space, steps)
     if not engine.observations:
         hint = "every value of the observed columns is missing, or on a record with MDV or a dose"
@@ -72,7 +78,7 @@ def _unsupported(engine: Engine, space: Space, steps: Sequence[Estimation]) -> I
 
 def _mistakes(engine: Engine, space: Space) -> Iterator[Diagnostic]:
     """An observation that is impossible at ETAs of zero may not be at others."""
-    values, zeros = engine.model.parameters.values, engine.zero_etas()
+    values, zeros = space.parameters.values, engine.zero_etas()
     found = engine.log_likelihoods(values, zeros)
     wrong = ~np.isfinite(found)
     if wrong.any():
@@ -101,15 +107,24 @@ def _run(
     progress: Progress,
 ) -> _Run:
     done: list[Step] = []
-    point, optimum, route = space.point(x), None, None
-    if x is space.start:  # Exactly as given, also on a bound.
-        point = point._replace(values=engine.model.parameters.values)
+    point = space.given() if x is space.start else space.point(x)
+    optimum, route, sampled, warnings = None, None, None, list[str]()
     for number, options in enumerate(steps, 1):
-        started, search = perf_counter() - seconds_loading(), Search(space, options, progress)
+        started, penalty = perf_counter() - seconds_loading(), Penalty(engine, space, options)
+        search = Search(space, options, progress, penalty.added_to)
         search.preliminary = options.method == "ITS" and not all(s.evaluate for s in steps[number:])
+        if sampling := options.method == "GIBBS" and not options.evaluate:
+            from popmodel.estimation.gibbs.run import sample
+
+            own = engine.with_interaction(options.interaction)
+            sampled, optimum = sample(own, options, point.values, seed, progress), None
+            # The rest of the step is an evaluation at the posterior mean.
+            space, options, route = Space(sampled.mean), replace(options, evaluate=True), None
+            x, point, warnings = space.start, space.given(), []
         route = route_for(engine, space, options, point, etas, seed, route)
         if not options.evaluate:
-            optimum = route.maximise(search, x)
+            optimum, warnings = penalty.within_walls(partial(route.maximise, search), x)
+            sampled = None
             x, point = optimum.x, space.point(optimum.x)
         progress("Objective function", len(search.history), None)
         found = route.individuals(point)
@@ -117,40 +132,41 @@ def _run(
             refuse(engine.mistakes(point.values, engine.zero_etas(), lost))
         etas = found.modes if found.modes.any() else None
         minus2ll, ofv = float(found.minus2ll.sum()), float(found.ofv.sum())
-        history = np.array([*search.history, np.append(point.values, minus2ll)])
+        added, verdict = penalty.at(point.values), optimum or sampled
+        history = np.array([*search.history, np.append(point.values, minus2ll + added)])
         history[:, -1] += ofv - minus2ll
         done.append(
             Step(
-                method=route.name,
-                evaluation=options.evaluate,
-                converged=(optimum is None or optimum.converged) and bool(np.isfinite(ofv)),
+                method="GIBBS" if sampling else route.name,
+                evaluation=options.evaluate and not sampling,
+                converged=(verdict is None or verdict.converged) and bool(np.isfinite(ofv + added)),
                 values=point.values,
                 history=history,
                 individuals=found,
                 minus2ll=minus2ll,
-                ofv=ofv,
+                ofv=ofv + added,
                 ofv_mc_se=float(np.linalg.norm(found.mc_se)),
                 seconds=perf_counter() - seconds_loading() - started - search.curvature_seconds,
+                penalty=added,
             )
         )
-    return _Run(done, x, optimum, route.sampler if route else None)
+    return _Run(done, x, optimum, route.sampler if route else None, space, sampled, warnings)
 
 
 def _conclude(
     engine: Engine,
-    space: Space,
     best: _Run,
     runs: Sequence[_Run],
     seed: int,
     matrix: Literal["R", "S", "RSR"] | None,
     decoding: bool,
 ) -> Estimate:
-    final, optimum, warnings = best.steps[-1], best.optimum, list[str]()
+    final, optimum, space, warnings = best.steps[-1], best.optimum, best.space, [*best.warnings]
     point, known = space.point(best.x)._replace(values=final.values), None
     if optimum and final.converged:
         known = uncertainty(space, optimum.at, optimum.shape, matrix or "R")
         warnings += known.warnings(space, final.values)
-    if not final.converged:
+    if not final.converged and not best.sampled:
         warnings.append(
             "The estimation did not converge, so these are not maximum-likelihood estimates and "
             "have no standard errors. Try other initial estimates, --starts, or more iterations."
@@ -160,17 +176,17 @@ def _conclude(
             f"At {final.individuals.invalid:.0%} of the ETAs drawn, a probability or another value is "
             "out of range. Those ETAs count as impossible, which simulation would refuse."
         )
-    states = None
-    if engine.model.chain and decoding and np.isfinite(final.ofv):
-        sampler = best.sampler
-        if sampler is None and space.random.any():
-            stream = np.random.SeedSequence(seed)
-            sampler = new_sampler(engine, point, final.individuals.modes, stream, refined=True)
+    states, sampler = None, best.sampler
+    decoding = bool(engine.model.chain and decoding and np.isfinite(final.ofv))
+    if sampler is None and space.random.any() and (decoding or best.sampled):
+        stream = np.random.SeedSequence(seed)
+        sampler = new_sampler(engine, point, final.individuals.modes, stream, refined=True)
+    if decoding:
         states = decode(engine, sampler, point, final.individuals)
         warnings += empty_states(engine, states)
     known = known if matrix else None
     derived = derive(lambda x: engine.derived(space.point(x).values), best.x, known)
-    return Estimate(
+    found = Estimate(
         steps=tuple(best.steps),
         seed=seed,
         observations=engine.observations,
@@ -180,4 +196,10 @@ def _conclude(
         decoding=states,
         starts=tuple(run.steps[-1].ofv for run in runs),
         warnings=tuple(warnings),
+        priors=tuple(stated_priors(engine.model)) if any(x.penalty for x in best.steps) else (),
     )
+    if best.sampled:
+        from popmodel.estimation.gibbs.summary import with_posterior
+
+        return with_posterior(found, best.sampled, sampler)
+    return found

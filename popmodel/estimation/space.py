@@ -42,7 +42,7 @@ class _Group(NamedTuple):
 class Space:
     def __init__(self, parameters: Parameters) -> None:
         values, omega = parameters.values, parameters.covariance_places("OMEGA")
-        self.entries = parameters.entries
+        self.parameters, self.entries = parameters, parameters.entries
         factor = lower_factor(values[omega])
         fixed = np.array([self.entries[place].fixed for place in np.diag(omega)], dtype=bool)
         self.random: Bools = ~fixed | (np.diag(factor) > 0)  # The ETAs that have a dimension.
@@ -78,6 +78,10 @@ class Space:
 
     def point(self, x: Floats) -> Point:
         return Point(*(part[0] for part in self._evaluate(x[None])[:2]))
+
+    def given(self) -> Point:
+        """The start exactly as it was given, also on a bound."""
+        return self.point(self.start)._replace(values=self.parameters.values)
 
     def roots(self, x: Floats) -> Floats:
         """Each is zero on one of the `bounds`, and of order one at a typical value."""

@@ -10,6 +10,7 @@ TITLE = "TABLE NO."
 _METHODS = {
     "SAEM": "Stochastic Approximation Expectation-Maximization",
     "IMP": "Importance Sampling",
+    "GIBBS": "MCMC Bayesian Analysis",
     "ML": "Exact Maximum Likelihood",
 }
 _PROBLEM = "Problem=1 Subproblem=0 Superproblem1=0 Iteration1=0 Superproblem2=0 Iteration2=0"

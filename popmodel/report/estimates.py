@@ -1,7 +1,7 @@
 """The table of estimates, with the verdict above it."""
 
 from collections.abc import Iterator
-from math import isfinite, isnan
+from math import isfinite, isnan, nan
 
 import pandas as pd
 
@@ -9,7 +9,7 @@ from popmodel.report.page import Grid, Part, count
 from popmodel.report.shown import remarks
 from popmodel.report.summary import Summary
 
-_METHODS = {"ML": "Exact maximum likelihood"}
+_METHODS = {"ML": "Exact maximum likelihood", "GIBBS": "Gibbs sampling"}
 _COVARIANCES = {"R": "the R matrix", "S": "the S matrix", "RSR": "the sandwich of R and S"}
 
 
@@ -17,12 +17,15 @@ def fit_page(fit: Summary) -> Iterator[Part]:
     yield [fit.title] if fit.title else []
     yield [verdict(fit), *(f"Warning: {warning}" for warning in fit.warnings)]
     yield _objective(fit)
-    yield _estimates("Parameter", fit.parameters)
-    yield _estimates("Derived", fit.derived)
+    yield _criteria(fit)
+    yield _estimates("Parameter", fit.parameters, bool(fit.chains))
+    yield _estimates("Derived", fit.derived, bool(fit.chains))
     yield _correlations(fit.correlations)
     yield _shrinkage(fit.shrinkage)
     yield _high_correlations(fit.high_correlations)
     yield _starts(fit.starts)
+    yield _checks(fit.checks)
+    yield _priors(fit.priors)
     yield [*_footnote(fit), *remarks(fit.notes, fit.unused_options)]
 
 
@@ -37,11 +40,27 @@ def verdict(fit: Summary) -> str:
 
 def _objective(fit: Summary) -> list[str]:
     error = f" (Monte Carlo error {fit.ofv_mc_se:.2g})" if fit.ofv_mc_se else ""
-    lines = [f"Objective function {fit.ofv:.3f}{error}"]
+    lines = [
+        f"Objective function {fit.ofv:.3f}{' at the posterior mean' * bool(fit.chains)}{error}"
+    ]
+    if fit.prior_penalty:
+        lines.append(f"The priors' penalty, which it includes, {fit.prior_penalty:.3f}")
     if f"{fit.minus2ll:.3f}" != f"{fit.ofv:.3f}":
         lines.append(f"-2 log-likelihood with every constant {fit.minus2ll:.3f}")
     sizes = f"{count(fit.subjects, 'subject')}, {count(fit.observations, 'observation')}"
     return [*lines, f"{sizes}, seed {fit.seed}"]
+
+
+def _criteria(fit: Summary) -> list[str]:
+    if not fit.chains:
+        return []
+    draws = f"{count(fit.chains, 'chain')} of {count(fit.iterations, 'draw')}"
+    thinned = f", one in {fit.thin}," * (fit.thin > 1)
+    return [
+        f"{draws}{thinned} after a burn-in of {fit.burn_in:,}",
+        f"WAIC {fit.waic:.1f} (SE {fit.waic_se:.1f}, {fit.p_waic:.1f} effective parameters)",
+        f"DIC {fit.dic:.1f} ({fit.p_dic:.1f} effective parameters)",
+    ]
 
 
 def _figure(value: float, digits: int = 4) -> str:
@@ -52,17 +71,38 @@ def _figure(value: float, digits: int = 4) -> str:
     return f"{value:#.{digits}g}" if value else "0"
 
 
-def _estimates(heading: str, frame: pd.DataFrame) -> Grid:
+def _estimates(heading: str, frame: pd.DataFrame, sampled: bool) -> Grid:
     rows = []
     for name, row in frame.to_dict("index").items():
         estimate, se, lower, upper = row["estimate"], row["se"], row["lower"], row["upper"]
         error = "fixed" if row.get("fixed") else _figure(se, 3)
         relative = f"{100 * se / abs(estimate):.1f}%" if estimate and isfinite(se) else ""
         interval = f"{_figure(lower)} to {_figure(upper)}" if isfinite(upper - lower) else ""
-        rows.append(
-            [str(name), _figure(estimate), error, relative, interval, row.get("comment", "")]
-        )
-    return Grid([heading, "Estimate", "SE", "RSE", "95% interval", ""], "<>>>><", rows)
+        ess, rhat = row.get("ess", nan), row.get("rhat", nan)
+        mixing = ("", "") if isnan(ess) else (f"{ess:.0f}", f"{rhat:.3f}")
+        figures = _figure(estimate), error, "" if sampled else relative, interval, *mixing
+        rows.append([str(name), *figures, row.get("comment", "")])
+    moments = ("Mean", "SD") if sampled else ("Estimate", "SE")
+    return Grid([heading, *moments, "RSE", "95% interval", "ESS", "R-hat", ""], "<>>>>>><", rows)
+
+
+def _checks(frame: pd.DataFrame) -> Grid:
+    overall = frame[frame["time"].isna()].drop(columns="time").itertuples(index=False)
+    rows = [
+        [
+            f"{statistic} of {column}",
+            _figure(observed),
+            f"{_figure(low)} to {_figure(high)}",
+            f"{p:.2f}",
+        ]
+        for column, statistic, observed, _, low, high, p in overall
+    ]
+    return Grid(["Predictive check", "Observed", "95% of replicates", "Share above"], "<>>>", rows)
+
+
+def _priors(frame: pd.DataFrame) -> Grid:
+    rows = [[name, law, "default" * default] for _, name, law, default in frame.itertuples()]
+    return Grid(["Prior of", "Distribution", ""], "<<<", rows)
 
 
 def _correlations(frame: pd.DataFrame) -> Grid:

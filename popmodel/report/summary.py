@@ -1,6 +1,7 @@
 """What is reported of a fit."""
 
 from dataclasses import dataclass
+from math import nan
 
 import pandas as pd
 
@@ -31,3 +32,17 @@ class Summary:
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     unused_options: tuple[str, ...]
+    priors: pd.DataFrame
+    prior_penalty: float = 0.0
+    # The rest are a Gibbs fit's.
+    checks: pd.DataFrame
+    chains: int = 0
+    burn_in: int = 0
+    iterations: int = 0
+    thin: int = 0
+    waic: float = nan
+    waic_se: float = nan
+    p_waic: float = nan
+    dic: float = nan
+    p_dic: float = nan
+    poorly_identified: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from popmodel.report.summary import Summary
 from popmodel.results import tables
 from popmodel.results.csv_text import csv_text
 from popmodel.results.document import document_text
+from popmodel.results.draws import for_arviz
 from popmodel.results.folder import RESULTS, Folder, Out, claim
 from popmodel.results.frames import COLUMNS, to_objects
 from popmodel.results.provenance import Provenance
@@ -30,6 +32,7 @@ class Fit(Summary, Shown):
     tables: dict[str, pd.DataFrame]
     files: dict[str, str]  # The text of each file in one of NONMEM's formats.
     provenance: Provenance
+    draws: pd.DataFrame | None = None
     folder: Path | None = None
 
     @property
@@ -42,6 +45,10 @@ class Fit(Summary, Shown):
             return None
         names = self.covariance.index
         return pd.DataFrame(correlation_matrix(self.covariance.to_numpy()), names, names)
+
+    def to_arviz(self) -> Any:
+        """A Gibbs fit's draws as ArviZ holds them, with a variable for each column of `draws`."""
+        return for_arviz(self.draws)
 
     def save(self, out: Out = True) -> Path:
         """Write the result files to a new or empty folder, by default the next numbered one."""
@@ -61,6 +68,8 @@ def write_fit(fit: Fit, folder: Folder) -> None:
     if fit.states is not None:
         # Twelve digits format three times as fast as seventeen, and this file is the large one.
         folder.append(tables.STATES, csv_text(fit.states, "%.12g"))
+    if fit.draws is not None:
+        folder.append(tables.DRAWS, csv_text(fit.draws, "%.12g"))
     for name, text in fit.files.items():
         folder.append(name, text)
     folder.append(RESULTS, document_text("fit", _document(fit)))

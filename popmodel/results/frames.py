@@ -22,6 +22,13 @@ COLUMNS: dict[str, dict[str, type]] = {
     "shrinkage": {"name": str, "sd": float, "shrinkage": float},
     "correlations": {"name": str, "estimate": float, "se": float},
     "high_correlations": {"first": str, "second": str, "correlation": float},
+    "priors": {"parameter": str, "distribution": str, "default": bool},
+    "checks": {
+        "column": str,
+        "time": float,
+        "statistic": str,
+        **dict.fromkeys(("observed", "predicted", "lower", "upper", "p"), float),
+    },
     "steps": {
         "method": str,
         "evaluation": bool,
@@ -29,6 +36,8 @@ COLUMNS: dict[str, dict[str, type]] = {
         **dict.fromkeys(("minus2ll", "ofv", "ofv_mc_se", "seconds"), float),
     },
 }
+
+MIXING = ("ess", "ess_tail", "rhat")  # Further columns of a Gibbs fit's parameters.
 
 
 def frame_of(table: str, rows: Iterable[Sequence[object]]) -> pd.DataFrame:
@@ -42,8 +51,10 @@ def frame_of(table: str, rows: Iterable[Sequence[object]]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=None if names is None else pd.Index(names, name="name"))
 
 
-def from_objects(table: str, objects: Iterable[Mapping[str, object]]) -> pd.DataFrame:
-    return frame_of(table, ([item[column] for column in COLUMNS[table]] for item in objects))
+def from_objects(table: str, objects: Sequence[Mapping[str, object]]) -> pd.DataFrame:
+    frame = frame_of(table, ([item[column] for column in COLUMNS[table]] for item in objects))
+    more = (name for name in MIXING if objects and name in objects[0])
+    return frame.assign(**{name: np.array([x[name] for x in objects], float) for name in more})
 
 
 def to_objects(frame: pd.DataFrame) -> list[dict[Any, Any]]:

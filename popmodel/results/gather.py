@@ -1,20 +1,23 @@
 """Estimation's arrays to a `Fit`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from popmodel.data.dataset import Dataset
-from popmodel.estimation.estimate import Decoding, Estimate, Individuals, Step
+from popmodel.estimation.estimate import Decoding, Estimate, Individuals, Posterior, Step
 from popmodel.model.arrays import Floats
 from popmodel.model.model import Model
 from popmodel.model.parameters import Parameters
 from popmodel.results import uncertainty
 from popmodel.results.csv_text import id_column
+from popmodel.results.draws import draws_frame
 from popmodel.results.fit import Fit
-from popmodel.results.frames import COLUMNS, frame_of
+from popmodel.results.frames import COLUMNS, MIXING, frame_of
 from popmodel.results.nonmem_files import nonmem_files
 from popmodel.results.provenance import Provenance
 from popmodel.results.tables import Tables
@@ -38,6 +41,8 @@ def gather(
     estimating = [step for step in estimate.steps if not step.evaluation]
     texts = nonmem_files(parameters, estimate, dataset.ids)
     files = {provenance.stem + suffix: text for suffix, text in texts.items()}
+    posterior = estimate.posterior
+    estimates = frame_of("parameters", _parameters(parameters, final.values, covariance))
     return Fit(
         title=model.title,
         method=(estimating or estimate.steps)[-1].method,
@@ -50,16 +55,16 @@ def gather(
         minus2ll=float(final.minus2ll),
         ofv=float(final.ofv),
         ofv_mc_se=float(final.ofv_mc_se),
-        parameters=frame_of("parameters", _parameters(parameters, final.values, covariance)),
+        parameters=_with_mixing(estimates, parameters, posterior) if posterior else estimates,
         derived=_attributes("derived", estimate.derived),
         shrinkage=frame_of("shrinkage", _shrinkage(parameters, estimate)),
         correlations=frame_of("correlations", _correlations(parameters, final.values, covariance)),
-        covariance_method=covariance_method if known else None,
+        covariance_method=covariance_method if known and not posterior else None,
         high_correlations=frame_of("high_correlations", _high_correlations(parameters, covariance)),
         steps=_attributes("steps", estimate.steps),
         starts=tuple(map(float, estimate.starts)),
         warnings=estimate.warnings,
-        notes=tuple(notes),
+        notes=(*notes, *(posterior.notes if posterior else ())),
         unused_options=tuple(dict.fromkeys(model.unused_options)),
         covariance=_covariance(parameters, covariance) if known else None,
         individuals=_individuals(parameters, dataset, final.individuals),
@@ -68,7 +73,28 @@ def gather(
         tables={file.name: frame for file, frame in tables},
         files=files | {file.name: file.text(frame) for file, frame in tables},
         provenance=provenance,
+        priors=_attributes("priors", estimate.priors),
+        prior_penalty=float(final.penalty),
+        checks=_attributes("checks", posterior.checks if posterior else ()),
+        **(_sampling(parameters, posterior) if posterior else {}),
     )
+
+
+def _with_mixing(frame: pd.DataFrame, parameters: Parameters, posterior: Posterior) -> pd.DataFrame:
+    shown = [not entry.structural for entry in parameters.entries]
+    return frame.assign(**{x: getattr(posterior, x)[shown] for x in ("lower", "upper", *MIXING)})
+
+
+def _sampling(parameters: Parameters, posterior: Posterior) -> dict[str, Any]:
+    return {
+        "chains": len(posterior.draws),
+        "burn_in": posterior.burn_in,
+        "iterations": posterior.draws.shape[1],
+        "thin": posterior.thin,
+        **asdict(posterior.criteria),
+        "poorly_identified": posterior.poorly_identified,
+        "draws": draws_frame(parameters, posterior),
+    }
 
 
 def _attributes(table: str, items: Sequence[object]) -> pd.DataFrame:

@@ -19,8 +19,9 @@ SUMMARY = "summary.txt"
 INDIVIDUALS = "individuals.csv"
 STATES = "states.csv"
 HISTORY = "history.csv"
+DRAWS = "draws.csv"
 SIMULATED = "simulated.csv"
-_RESERVED = (RESULTS, UNFINISHED, SUMMARY, INDIVIDUALS, STATES, HISTORY, SIMULATED)
+_RESERVED = (RESULTS, UNFINISHED, SUMMARY, INDIVIDUALS, STATES, HISTORY, DRAWS, SIMULATED)
 
 
 @dataclass(frozen=True)

@@ -60,12 +60,19 @@ def routine(function: Function) -> Function:
     return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
 
 
+def leaf(function: Function) -> Function:
+    """A `routine` that makes and returns no array, and so is spared counting references."""
+    return cast(Function, numba.extending.register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
 def callback(function: Callable[..., None], signature: Any, identity: str, news: str) -> Any:
     """A `numba.cfunc`, cached under an identity that must determine its code.
 
     Its own arithmetic is never reordered.
     """
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
+    compiled = CFunc(
+        function, (signature.args, signature.return_type), {}, {"error_model": "numpy"}
+    )
     compiled._cache = _Cache(identity, news)
     with cache.loading():
         compiled.compile()

@@ -1,0 +1,1 @@
+"""Bayesian estimation by Gibbs sampling. `docs/gibbs.md` gives the mathematics."""

@@ -1,6 +1,7 @@
 """The programs that priors and Gibbs sampling add. Each is built when it is first needed."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 

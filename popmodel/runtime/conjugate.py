@@ -11,9 +11,8 @@ from numpy.random import Generator
 
 from popmodel.model.arrays import Floats, Ints
 from popmodel.runtime import linear as la
-from popmodel.runtime.calls import run_at, summed
+from popmodel.runtime.calls import Handle, run_at, summed
 from popmodel.runtime.jit import leaf, routine
-from popmodel.runtime.kernel import DATA, Kernel, prepare
 from popmodel.runtime.paths import Paths, draw_paths
 
 DIRICHLET, NORMAL, WISHART, DEVIATION = range(4)  # The last is an SD whose square is WISHART.
@@ -27,10 +26,12 @@ class Blocks(NamedTuple):
     table: Ints
     places: Ints
     links: Ints  # Beside each of the places.
-    terms: Kernel
-    statistics: Kernel
-    priors: Kernel
-    columns: Ints  # Where `statistics` takes each count, or -1.
+    terms: Handle
+    statistics: Handle
+    priors: Handle
+    term_rows: Floats  # The table of `terms`.
+    count_rows: Floats  # The rows of `statistics`.
+    columns: Ints  # Where those take each count, or -1.
     ones: Floats  # For each of its subjects.
 
 
@@ -40,11 +41,10 @@ def draw_blocks(
 ) -> None:
     """`etas` has a row for each subject of the blocks' kernels."""
     if len(paths.classes):
-        blocks.terms.table.fill(0.0)
+        blocks.term_rows.fill(0.0)
         run_at(blocks.terms, values, etas)
-        draw_paths(paths, blocks.terms.table, random)
-        _hand_over(paths.counts, blocks.columns, blocks.statistics.rows)
-        prepare(blocks.statistics, np.int64(DATA))  # type: ignore[arg-type]
+        draw_paths(paths, blocks.term_rows, random)
+        _hand_over(paths.counts, blocks.columns, blocks.count_rows)
     nothing, trial = np.zeros((1, 0, 1)), values.copy()
     outputs = priors = run_at(blocks.priors, values, nothing)
     totals = values

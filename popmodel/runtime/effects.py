@@ -13,9 +13,8 @@ from numpy.random import Generator
 
 from popmodel.model.arrays import Floats, Ints
 from popmodel.runtime import linear as la
-from popmodel.runtime.calls import run_at
+from popmodel.runtime.calls import Handle, run_at
 from popmodel.runtime.jit import driver, leaf, routine
-from popmodel.runtime.kernel import Kernel
 from popmodel.runtime.mixture import BLOCK
 from popmodel.runtime.paths import exponentiate, pick
 from popmodel.runtime.vector import exp_of_negative, log_of_normal
@@ -25,8 +24,8 @@ PULL, POINT, SLOPES, ETAS, CURVATURE = range(5)
 
 class Transport(NamedTuple):
     size: int  # Of a point. Zero if the model has no random effects.
-    frame: Kernel
-    back: Kernel
+    frame: Handle
+    back: Handle
     places: Ints  # Of OMEGA, in the order of the slopes that `back` gives.
     inputs: Floats  # (1, inputs, lanes)
     pulls: Floats  # (etas, 1 + coordinates, lanes): at coordinates of zero, and the slopes in them.
@@ -35,7 +34,7 @@ class Transport(NamedTuple):
 class Candidates(NamedTuple):
     """For each subject, a mixture of normal distributions of its point."""
 
-    value: Kernel
+    value: Handle
     counts: Ints
     weights: Floats
     heights: Floats  # The log of each weight times the determinant of its root.

@@ -7,17 +7,16 @@ from numpy.random import Generator
 
 from popmodel.model.arrays import Floats, Ints
 from popmodel.runtime import linear as la
-from popmodel.runtime.calls import run_at, summed
+from popmodel.runtime.calls import OUTPUTS, Handle, run_at, summed
 from popmodel.runtime.effects import SLOPES, Transport, aim
 from popmodel.runtime.jit import driver, routine
-from popmodel.runtime.kernel import Kernel
 
 MOST_STEPS = 64
 
 
 class Target(NamedTuple):
-    density: Kernel
-    gradient: Kernel
+    density: Handle
+    gradient: Handle
     weights: Floats  # How many subjects each of the gradient's stands for.
     free: Ints  # The places of its slopes.
     walls: bool
@@ -34,7 +33,7 @@ class Position(NamedTuple):
 
 
 @routine
-def _prior(density: Kernel, x: Floats, slopes: Floats) -> Floats:
+def _prior(density: Handle, x: Floats, slopes: Floats) -> Floats:
     inputs = np.zeros((1, len(x) + len(slopes), 1))
     for k in range(inputs.shape[1]):
         inputs[0, k, 0] = x[k] if k < len(x) else slopes[k - len(x)]
@@ -45,7 +44,7 @@ def _prior(density: Kernel, x: Floats, slopes: Floats) -> Floats:
 def position(target: Target, x: Floats, count: int) -> Position:
     """`count` is the number of ETAs."""
     transport, subjects = target.transport, len(target.weights)
-    size = target.density.outputs - 2 - 2 * len(x)
+    size = target.density[OUTPUTS] - 2 - 2 * len(x)
     pulled, etas = la.vector(size), np.zeros((subjects, count, 1))
     values = _prior(target.density, x, pulled)[2 : 2 + size]
     if transport.size:

@@ -35,7 +35,7 @@ class Kernel(NamedTuple):
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _call(context: Any, address: Any, arguments: Any) -> Any:
+def call_address(context: Any, address: Any, arguments: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> None:
         count = len(STAGE_SIGNATURE.args)
         kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * count)
@@ -64,7 +64,7 @@ def address_of(array: Floats) -> int:
 def call_lanes(address: int, width: int, inputs: int, outputs: int) -> None:
     """Runs a program that reads nothing but its inputs."""
     zero = np.int64(0)
-    _call(address, (np.int64(LANES), zero, width, zero, zero, zero, zero, inputs, outputs))
+    call_address(address, (np.int64(LANES), zero, width, zero, zero, zero, zero, inputs, outputs))
 
 
 @routine
@@ -76,7 +76,7 @@ def _run(
     shared, space = address_of(kernel.shared), address_of(scratch)
     rows = address_of(kernel.rows) + 8 * first * kernel.rows.shape[1]
     table = address_of(kernel.table) + 8 * first * kernel.table.shape[1]
-    _call(kernel.address, (stage, count, stride, shared, rows, table, space, etas, outputs))
+    call_address(kernel.address, (stage, count, stride, shared, rows, table, space, etas, outputs))
 
 
 @routine

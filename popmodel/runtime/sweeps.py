@@ -7,12 +7,11 @@ from numpy.random import Generator
 
 from popmodel.model.arrays import Floats
 from popmodel.runtime import linear as la
-from popmodel.runtime.calls import run_at
+from popmodel.runtime.calls import Handle, run_at
 from popmodel.runtime.conjugate import Blocks, draw_blocks
 from popmodel.runtime.effects import Candidates, draw_effects, hold
 from popmodel.runtime.hamiltonian import MOST_STEPS, Position, Target, position, trajectory
 from popmodel.runtime.jit import driver, routine
-from popmodel.runtime.kernel import Kernel
 from popmodel.runtime.paths import Paths
 
 # What is traced: the coordinates around the conjugate draws and the trajectory, and the slopes.
@@ -36,7 +35,7 @@ def sweep(
     draws: Floats,
     trace: Floats,
     state: tuple[Floats, Floats, Floats],
-    locator: Kernel,
+    locator: Handle,
     candidates: Candidates,
     blocks: Blocks,
     paths: Paths,

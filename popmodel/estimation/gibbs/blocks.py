@@ -7,7 +7,8 @@ import numpy as np
 from popmodel.compiler.conjugacy import places_in
 from popmodel.compiler.machine import Bound, Machine, without_data
 from popmodel.estimation.gibbs.prior import Prior
-from popmodel.model.arrays import Ints
+from popmodel.model.arrays import Floats, Ints
+from popmodel.runtime.calls import handle
 from popmodel.runtime.conjugate import LINEAR, Blocks
 from popmodel.runtime.paths import Paths
 
@@ -36,14 +37,17 @@ class Conditionals:
 
     def for_chain(self) -> tuple[Blocks, Paths]:
         engine, values = self._prior.engine, self._prior.parameters.values
-        statistics = self._statistics.at(values)
+        terms, statistics = self._terms.at(values), self._statistics.at(values)
+        statistics = statistics._replace(rows=statistics.rows.copy())
         blocks = Blocks(
             np.array(list(self._table()), dtype=np.int64).reshape(-1, 8),
             _integers([k for x in self.blocks for k in x.places]),
             _integers([k for x in self.blocks for k in x.links or [LINEAR] * len(x.places)]),
-            self._terms.at(values),
-            statistics._replace(rows=statistics.rows.copy()),
-            self._priors.at(self._prior.inputs if self.blocks else values),
+            handle(terms),
+            handle(statistics, changing_rows=bool(len(self._classes))),
+            handle(self._priors.at(self._prior.inputs if self.blocks else values)),
+            terms.table,
+            statistics.rows,
             self._columns,
             np.ones(len(self._starts) - 1),
         )
@@ -84,7 +88,7 @@ class Conditionals:
             self._rows, self._classes, self._starts = rows, keys, np.arange(len(rows) + 1)
 
     def _bind(self, machine: Machine) -> Bound:
-        def column(name: Hashable) -> np.ndarray:
+        def column(name: Hashable) -> Floats:
             return self._prior.engine.inputs.column(name)[self._rows]
 
         return machine.bind(column, self._starts, 1)

@@ -11,6 +11,7 @@ from popmodel.estimation.gibbs.prior import Prior
 from popmodel.estimation.newton import Descent, Slope
 from popmodel.estimation.sampler import Sampler
 from popmodel.model.arrays import Bools, Floats
+from popmodel.runtime.calls import handle
 from popmodel.runtime.hamiltonian import MOST_STEPS, Position, Target, position
 from popmodel.runtime.sweeps import (
     AFTER,
@@ -59,9 +60,9 @@ class Chain:
         self.values, self.etas = values, np.zeros((len(shared.weights), prior.engine.eta_count, 1))
         self.x = prior.coordinates(values)
         self.blocks, self.paths = shared.conditionals.for_chain()
-        self._locator = prior.locator.at(values)
-        transport, self._candidates = without_effects(self._locator)
-        kernels = prior.density.at(prior.inputs), shared.gradient.at(values)
+        self._locator = handle(prior.locator.at(values))
+        transport, self._candidates = without_effects()
+        kernels = handle(prior.density.at(prior.inputs)), handle(shared.gradient.at(values))
         walls = bool(prior.programs.stated.walls)
         self._target = Target(*kernels, shared.weights, prior.engine.free, walls, transport)
         self._root = np.eye(len(prior.owners))

@@ -10,8 +10,8 @@ from popmodel.estimation.sampler import Sampler
 from popmodel.estimation.space import Point
 from popmodel.model.arrays import Floats
 from popmodel.model.parameters import Parameters, lower_factor
+from popmodel.runtime.calls import handle
 from popmodel.runtime.effects import CURVATURE, Candidates, Transport, hold
-from popmodel.runtime.kernel import Kernel
 from popmodel.runtime.mixture import BLOCK
 
 _DEFENCE = 0.1  # The share of candidates from a wide component.
@@ -23,10 +23,10 @@ def point_at(parameters: Parameters, values: Floats) -> Point:
     return Point(values, factor[:, random_etas(parameters)])
 
 
-def without_effects(unused: Kernel) -> tuple[Transport, Candidates]:
+def without_effects() -> tuple[Transport, Candidates]:
     none, empty = np.zeros(0, dtype=np.int64), [np.zeros((0,) * n) for n in (2, 3, 4)]
-    transport = Transport(0, unused, unused, none, empty[1], empty[1])
-    return transport, Candidates(unused, none, empty[0], *empty)
+    transport = Transport(0, none, none, none, empty[1], empty[1])
+    return transport, Candidates(none, none, empty[0], *empty)
 
 
 def anchor(prior: Prior, sampler: Sampler, values: Floats) -> tuple[Transport, Candidates, Floats]:
@@ -69,7 +69,7 @@ def _transport(prior: Prior, point: Point, x: Floats, draws: Floats) -> Transpor
     inputs[0, CURVATURE * count :, :subjects] = curvature.reshape(subjects, -1).T
     pulls[:, :, :subjects] = np.dstack([pull, cross]).transpose(1, 2, 0)
     *machines, places = prior.programs.transport
-    frame, back = (without_data(machine).at(point.values) for machine in machines)
+    frame, back = (handle(without_data(machine).at(point.values)) for machine in machines)
     return Transport(point.factor.shape[1], frame, back, np.array(places), inputs, pulls)
 
 
@@ -88,5 +88,5 @@ def _candidates(sampler: Sampler, values: Floats, centre: Floats, stretch: Float
     weights = np.pad((1 - _DEFENCE) * shares, ((0, 0), (1, 0)), constant_values=_DEFENCE)
     heights = np.log(weights) + np.log(roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
     arrays = weights, heights, np.pad(means, ((0, 0), (1, 0), (0, 0))), roots
-    value = sampler.engine.value.at(values)
+    value = handle(sampler.engine.value.at(values))
     return Candidates(value, 1 + used.sum(axis=1), *map(np.ascontiguousarray, arrays))

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-import numpy as np
-
 from popmodel.compiler.complete import Complete, one_step
 from popmodel.compiler.conjugacy import LINKS, Block, Conjugacy, coefficients, places_in
 from popmodel.compiler.coordinates import Coordinates
@@ -143,8 +141,8 @@ class Bayesian:
     def _coefficients(self, block: Block, term: Term) -> list[Node] | None:
         if block.family == WISHART and term.wishart and block.places[0] in term.places:
             power, scale = term.wishart
-            pairs = zip(*np.tril_indices(block.size), strict=True)
-            return [-0.5 * power, *(-0.5 * scale[i][j] for i, j in pairs)]
+            lower = (x for k, row in enumerate(scale) for x in row[: k + 1])
+            return [-0.5 * x for x in (power, *lower)]
         linked = {k for k, link in zip(block.places, block.links, strict=False) if link}
         if (block.family == WISHART and block.size > 1) or linked & places_in([term.density]):
             return None

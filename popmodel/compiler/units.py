@@ -8,6 +8,8 @@ from popmodel.compiler.graph import Node, ancestors, arguments, substitute
 from popmodel.compiler.likelihood import Likelihood
 from popmodel.compiler.powers import collect, degree
 
+_POWERS: dict[float, Literal["VAR", "SD"]] = {1.0: "VAR", 2.0: "SD"}  # In a variance.
+
 
 class Unit(NamedTuple):
     place: int  # For an ETA, that of its variance.
@@ -25,7 +27,7 @@ def units(likelihood: Likelihood) -> Iterator[Unit]:
         for name in ("MEAN", "MEDIAN", "LOCATION"):
             for column, mean in zip(columns, law.vector(name), strict=False):
                 yield from _in_mean(likelihood, mean, column, seen)
-        for role in ("SD", "VAR") if "MEDIAN" not in law.arguments else ():
+        for role in _POWERS.values() if "MEDIAN" not in law.arguments else ():
             for column, spread in zip(columns, law.vector(role), strict=False):
                 if spread.op == "parameter":
                     yield Unit(spread.data, role, column, seen, one)
@@ -33,7 +35,7 @@ def units(likelihood: Likelihood) -> Iterator[Unit]:
         yield from _in_mean(likelihood, record.outcome.value, "DV", likelihood.normal)
         for leaf in _leaves(likelihood.variance):
             found = collect(likelihood.variance, [leaf]) or {}
-            for power, role in ((1.0, "VAR"), (2.0, "SD")) if leaf.op == "parameter" else ():
+            for power, role in _POWERS.items() if leaf.op == "parameter" else ():
                 if ((0, power),) in found and not _leaves(slope := found[((0, power),)]):
                     yield Unit(leaf.data, role, "DV", likelihood.normal, slope.sqrt())
 

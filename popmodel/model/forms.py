@@ -4,17 +4,22 @@ Two states can trade labels when their formulas differ only in which parameters 
 """
 
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from popmodel.model import expressions as e
 from popmodel.model import statements as s
 from popmodel.model.model import Chain, Model
 
-_FOLDS: dict[str, Callable[..., float]] = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "NOT": operator.not_},
+_FOLDS: dict[str, Any] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "NEG": operator.neg,
     **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
-    **{"==": operator.eq, "/=": operator.ne, "AND": min, "OR": max, "NEG": operator.neg},
+    **{"==": operator.eq, "/=": operator.ne},
+    **{"AND": min, "OR": max},
+    "NOT": operator.not_,
 }
 
 # A part of the model, and the states that it is about. Members' states follow the hidden ones.
@@ -191,9 +196,9 @@ class Forms:
             case e.Stationary(name):
                 return self._term(expression, self._whole(name))
             case e.Pick(index, options):
-                number = self._terms[self._lower(index)][0]
-                if isinstance(number, float) and number in range(1, len(options) + 1):
-                    return self._lower(options[int(number) - 1])
+                chosen = self._terms[self._lower(index)][0]
+                if isinstance(chosen, float) and chosen in range(1, len(options) + 1):
+                    return self._lower(options[int(chosen) - 1])
                 return self._term("pick", *map(self._lower, (index, *options)))
             case e.Call(function, operands):
                 terms = [self._lower(operand) for operand in operands]

@@ -216,10 +216,7 @@ def _stated(model: Model) -> Iterator[tuple[int, Hashable]]:
                 yield from zip(matrices[matrix][1].flat, sum(concentrations, ()), strict=True)
             case p.WishartPrior(kind, block, df, scale):
                 at = list(parameters.block_places(kind))[block][1]
-                yield from (
-                    (at[i, j], (df, scale[i][j]))
-                    for i, j in zip(*np.tril_indices(len(at)), strict=True)
-                )
+                yield from ((int(at[i, j]), (df, scale[i][j])) for i, j in np.ndindex(at.shape))
             case p.NormalPrior(thetas):
                 yield from ((theta - 1, theta) for theta in thetas)
     for node in walk(model.priors):

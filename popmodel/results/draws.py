@@ -14,7 +14,9 @@ INDEX = ["chain", "draw"]  # In lower case, so that no derived quantity has eith
 
 
 def draws_frame(parameters: Parameters, posterior: Posterior) -> pd.DataFrame:
-    columns = dict(zip(INDEX, np.indices(posterior.draws.shape[:2]) + 1, strict=True))
+    columns: dict[str, Any] = dict(
+        zip(INDEX, np.indices(posterior.draws.shape[:2]) + 1, strict=True)
+    )
     for place, entry in enumerate(parameters.entries):
         if not entry.fixed:
             columns[entry.name] = posterior.draws[:, :, place]

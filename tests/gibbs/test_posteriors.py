@@ -108,12 +108,12 @@ def test_the_default_priors_are_those_that_are_listed():
     y = np.array([0.3, 2.5, -1.2, 4.0, 0.8, 1.9, 3.1, 0.1, 1.5, -0.4, 2.2, 5.0])
     found = fit(text + GIBBS, design(len(y), 1, DV=y))
     assert found.priors.distribution.tolist() == [
-        "STUDENT(1.65, SD=8.6, DF=3)",
-        "STUDENT(0, SD=8.6, DF=3)",
+        "STUDENT(1.65, SD=8.8, DF=3)",
+        "STUDENT(0, SD=8.8, DF=3)",
     ]
     m, sd = np.meshgrid(np.linspace(-4, 7, 200), np.linspace(0.005, 8, 800))
     logs = sum(stats.norm.logpdf(v, m, np.sqrt(1 + sd**2)) for v in y)
-    logs += stats.t.logpdf(m, 3, 1.65, 8.6) + stats.t.logpdf(sd, 3, 0, 8.6)
+    logs += stats.t.logpdf(m, 3, 1.65, 8.8) + stats.t.logpdf(sd, 3, 0, 8.8)
     assert_agrees(
         found, dict(zip(("THETA(M)", "OMEGA(1,1)"), moments(logs, m, sd**2), strict=True))
     )

@@ -22,7 +22,7 @@ def assert_same(one, other, tolerance):
         for key in one:
             assert_same(one[key], other[key], tolerance)
     else:
-        assert one == other
+        assert one == other or (one != one and other != other)  # A figure may be NaN.
 
 
 def test_a_folder_gives_back_the_whole_fit(tmp_path):

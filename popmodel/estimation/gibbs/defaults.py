@@ -21,7 +21,7 @@ _OF_DATA, _OF_START, _OF_SD = 5.0, 10.0, 2.5
 
 def weak_scales(engine: Engine, programs: Bayesian, orbits: Ints) -> tuple[Floats, Floats]:
     """Places that can trade labels share one prior, so relabelling keeps the posterior."""
-    parameters, known = programs.parameters, defaultdict(list)
+    parameters, known = programs.parameters, defaultdict[int, list[tuple[float, float]]](list)
     locations, scales = np.zeros((2, programs.size))
     for unit in programs.units:
         known[unit.place] += _measured(engine, unit, programs.weak.get(unit.place) == "VARIANCE")

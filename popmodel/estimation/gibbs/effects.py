@@ -77,13 +77,13 @@ def _candidates(sampler: Sampler, values: Floats, centre: Floats, stretch: Float
     """The sampler's mixtures, from units of the prior to points, after a defensive component."""
     weights, means, precisions = sampler.proposals
     used, identity = weights > 0, np.eye(centre.shape[1])
-    means = np.linalg.solve(stretch, (means - centre[:, None]).mT).mT
+    means = np.linalg.solve(stretch, (means - centre[:, None]).mT).mT.astype(float)
     precisions = stretch.mT[:, None] @ precisions @ stretch[:, None] / _WIDENING
     wide = 0.1 * identity + 0.6 * stretch.mT @ stretch
     precisions = np.concatenate(
         [wide[:, None], np.where(used[..., None, None], precisions, identity)], 1
     )
-    roots = np.linalg.cholesky(precisions)
+    roots = np.linalg.cholesky(precisions).astype(float)
     shares = weights**0.6 / np.maximum((weights**0.6).sum(axis=1, keepdims=True), 1e-300)
     weights = np.pad((1 - _DEFENCE) * shares, ((0, 0), (1, 0)), constant_values=_DEFENCE)
     heights = np.log(weights) + np.log(roots.diagonal(axis1=2, axis2=3)).sum(axis=2)

@@ -16,7 +16,7 @@ def improved(root: Floats, x: Floats, slopes: Floats) -> Floats:
     For a normal posterior that is its covariance, even from a few correlated draws.
     """
     ridge = (5 + len(root) / 4) / len(x) * np.eye(len(root))
-    spread = _covariance(np.linalg.solve(root, x.T)) + ridge
+    spread = _covariance(np.linalg.solve(root, x.T).astype(float)) + ridge
     steep = _power(_covariance(root.T @ slopes.T) + ridge, 0.5)
     metric = _power(steep, -1) @ _power(steep @ spread @ steep, 0.5) @ _power(steep, -1)
     return root @ _power(metric, 0.5)

@@ -37,7 +37,7 @@ def predictive_checks(sampled: Sampled) -> Iterator[PredictiveCheck]:
 def _statistics(
     model: Model, dataset: Dataset, times: Floats
 ) -> dict[tuple[str, float | None, str], float]:
-    found = {}
+    found: dict[tuple[str, float | None, str], float] = {}
     for name, column, records in _observed(model, dataset):
         records = records & np.isfinite(column)
         for time in (None, *times.tolist()):

@@ -56,7 +56,7 @@ class Sampled:
     def thinned(self, count: float) -> Floats:
         """At most so many draws, evenly spaced through all the chains."""
         total = len(self.flat)
-        return self.flat[np.linspace(0, total - 1, int(min(count, total))).astype(int)]
+        return self.flat.take(np.linspace(0, total - 1, int(min(count, total))).astype(int), axis=0)
 
 
 def sample(

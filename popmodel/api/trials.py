@@ -1,0 +1,93 @@
+"""What `sse` and `mcmp` make of their models, and how they recognise a study again."""
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Real
+from pathlib import PurePath
+
+from popmodel.api.inputs import Inputs, ModelLike, Values, read_inputs
+from popmodel.api.plan import planned_covariance, planned_steps
+from popmodel.api.replicates import resampled
+from popmodel.api.settings import chosen_seed
+from popmodel.api.starts import by_name, started_at
+from popmodel.data.dataset import Dataset
+from popmodel.estimation.space import Space
+from popmodel.model.diagnostics import Diagnostic, InputError
+from popmodel.model.model import Model
+from popmodel.model.overrides import override
+from popmodel.studies.trial import Candidate, Trial
+
+
+def study_seed(seed: int | str | None, model: Model) -> int:
+    """As in PsN, any text will do."""
+    if isinstance(seed, str):
+        seed = int(seed) if seed.isdecimal() else zlib.crc32(seed.encode(errors="replace"))
+    return chosen_seed(seed, model.simulation.seed if model.simulation else None)
+
+
+def within(option: str, value: float, lower: float, upper: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not lower < value < upper:
+        message = f"this must be a number above {lower:g} and below {upper:g}"
+        raise InputError(Diagnostic(f"--{option} {value}", message))
+    return float(value)
+
+
+def design_of(inputs: Inputs, subjects: int | None, seed: int) -> Dataset:
+    return inputs.dataset if subjects is None else resampled(inputs.dataset, subjects, seed)
+
+
+def name_of(model: Model) -> str:
+    return PurePath(model.source.name).name if model.path else "model"
+
+
+def candidate_of(name: str, model: Model, method: str | None) -> Candidate:
+    steps = planned_steps(replace(model, simulation=None), method, evaluate=False)
+    return Candidate(name, model, steps, planned_covariance(model, steps))
+
+
+def other_model(given: ModelLike, trial: Trial, written: Model) -> Model:
+    """A model for the trial's data, whatever its own `$DATA` names.
+
+    Where the truth is not as it was `written`, this model's search starts there too.
+    """
+    columns = trial.design.take([0]).frame().assign(**dict.fromkeys(trial.appended, 0))
+    model, before = read_inputs(given, columns).model, by_name(written.parameters)
+    changed = {k: x for k, x in by_name(trial.model.parameters).items() if x != before[k]}
+    return replace(model, parameters=started_at(model.parameters, changed))
+
+
+def reduced_model(full: Model, fix: Values) -> Model:
+    with placed("--reduced-fix"):
+        return replace(full, parameters=override(full.parameters, {}, fix))
+
+
+@contextmanager
+def placed(origin: str) -> Iterator[None]:
+    """Mistakes in values that did not come from `--set` or `--fix` say where they came from."""
+
+    def moved(mistake: Diagnostic) -> Diagnostic:
+        option, _, value = str(mistake.where).partition(" ")
+        place = f"{origin} {value}" if option in ("--set", "--fix") else mistake.where
+        return replace(mistake, where=place)
+
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*map(moved, error.diagnostics)) from None
+
+
+def dimensions(model: Model) -> int:
+    """How many parameters are estimated, without those that others determine."""
+    return len(Space(model.parameters).start)
+
+
+def model_digest(model: Model, *details: object) -> str:
+    values = [(entry.name, entry.value, entry.fixed) for entry in model.parameters.entries]
+    return digest(model.source.text, values, *details)
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Studies of many fits: running them so that they can be resumed, and what they add up to."""

@@ -1,0 +1,101 @@
+"""A simulated trial, as each of the models that are fitted to it reads it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from popmodel.compiler.engine import Engine
+from popmodel.compiler.record import observed_columns
+from popmodel.compiler.simulation import Simulated, Simulator
+from popmodel.data.dataset import Dataset
+from popmodel.data.read import read
+from popmodel.model.arrays import Floats
+from popmodel.model.data_spec import DataSpec
+from popmodel.model.diagnostics import Diagnostic, refuse
+from popmodel.model.expressions import Expression
+from popmodel.model.model import Estimation, Model
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model to fit, and how."""
+
+    name: str
+    model: Model
+    steps: tuple[Estimation, ...]
+    covariance: Literal["R", "S", "RSR"] | None
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: Model  # What the data are simulated from.
+    design: Dataset
+    # Variables of the model's code that become further columns of the simulated data.
+    appended: Mapping[str, Expression] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[type["Trial"], tuple[object, ...]]:
+        """Machine code stays in the process that loaded it."""
+        return Trial, (self.model, self.design, self.appended)
+
+    @cached_property
+    def _simulator(self) -> Simulator:
+        return Simulator(self.model, self.design)
+
+    def draw(self, values: Floats, seed: np.random.SeedSequence, sample: int) -> Simulated:
+        drawn = self._simulator.draw(values, seed, sample)
+        if not self.appended:
+            return drawn
+        table = self._simulator.tabulate(list(self.appended.values()), values, seed, sample)
+        columns = dict(zip(self.appended, table.T, strict=True))
+        return replace(drawn, dataset=drawn.dataset.with_columns(columns))
+
+    def truth(self, values: Floats, drawn: Simulated) -> dict[str, float]:
+        """The parameters and `$DERIVED` quantities, by name."""
+        names = (entry.name for entry in self.model.parameters.entries)
+        derived = Engine(self.model, drawn.dataset).derived(values) if self.model.derived else {}
+        return dict(zip(names, values.tolist(), strict=True)) | derived
+
+    def seen_by(self, model: Model, drawn: Simulated) -> tuple[Dataset, Floats]:
+        """The model's data, and the true state on each of its records."""
+        if model.source.text == self.model.source.text:
+            return drawn.dataset, drawn.states
+        dataset = reread(model, self.model, drawn.dataset)
+        return dataset, drawn.states[dataset.lines - 1]
+
+    def check(self, model: Model, drawn: Simulated) -> None:
+        """Refuse a model that could not be fitted to any sample."""
+        dataset = self.seen_by(model, drawn)[0]
+        refuse(self._not_simulated(model, dataset, drawn.dataset))
+        Engine(model, dataset)
+
+    def _not_simulated(self, model: Model, own: Dataset, drawn: Dataset) -> Iterator[Diagnostic]:
+        """A fit of such a column would be of the design's values, the same in every sample."""
+        if own is drawn or not (own.origin and drawn.origin):
+            return
+        before, positions = self.design.columns, drawn.origin.positions
+        kept = {positions.get(name) for name in before if before[name] is drawn.columns[name]}
+        unread = set(range(len(drawn.origin.sheet.headings))) - {*map(positions.get, drawn.columns)}
+        for name in observed_columns(model):
+            if own.origin.positions.get(name, -1) in kept | unread:
+                message = f"this model observes {name}, which {self.model.source.name} leaves as is"
+                hint = "every observed column must be simulated by the simulation model"
+                yield Diagnostic(model.source.name, message, hint)
+
+
+def reread(model: Model, reader: Model, dataset: Dataset) -> Dataset:
+    """The records that `reader` kept, as another model reads them. Its lines count them from 1."""
+    return read(replace(model, data=_unapplied(model.data, reader.data)), dataset.frame())
+
+
+def _unapplied(own: DataSpec, applied: DataSpec) -> DataSpec:
+    """A filter that chose the design must not choose again among the simulated values."""
+    filters = own.filters
+    if not own.accept and not applied.accept:
+        filters = tuple(condition for condition in filters if condition not in applied.filters)
+    elif own.accept and applied.accept and set(applied.filters) <= set(filters):
+        filters = ()
+    records = None if own.records == applied.records else own.records
+    return replace(own, filters=filters, accept=own.accept and bool(filters), records=records)

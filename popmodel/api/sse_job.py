@@ -10,7 +10,10 @@ from popmodel.compiler.simulation import Simulated
 from popmodel.model.arrays import Floats
 from popmodel.model.parameters import Parameters
 from popmodel.studies.fitting import FAILURES, Attempt, failed_record, sample_record
-from popmodel.studies.store import Record, Task
+from popmodel.model.diagnostics import InputError
+from popmodel.results.csv_text import csv_text
+from popmodel.studies.sse import psn_folder
+from popmodel.studies.store import Record, Store, Task
 from popmodel.studies.trial import Candidate, Trial
 
 _FITTING, _PERTURBING = 1, 2  # A sample's streams of random numbers, beside its simulation's.
@@ -55,6 +58,16 @@ class SseJob:
     def draw(self, scenario: Scenario, sample: int) -> Simulated:
         seed = replicate_seed(self.seed, sample)
         return scenario.trial.draw(self._truth(scenario, sample), seed, sample)
+
+    def keep_samples(self, store: Store, samples: int) -> None:
+        """Write each simulated data set where PsN does."""
+        for number, scenario in enumerate(self.scenarios, 1):
+            for sample in range(1, samples + 1):
+                try:
+                    frame = self.draw(scenario, sample).dataset.frame()
+                except InputError:  # The sample's fits have recorded it.
+                    continue
+                store.write(f"{psn_folder(number)}m1/mc-sim-{sample}.dat", csv_text(frame))
 
     def _fit(self, scenario: Scenario, sample: int, candidate: Candidate, threads: int) -> Record:
         trial, drawn = scenario.trial, self.draw(scenario, sample)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from popmodel.api.inputs import Inputs, ModelLike, Values, read_inputs
 from popmodel.api.sse_job import Scenario
 from popmodel.api.trials import (
+    as_written,
     candidate_of,
     design_of,
     dimensions,
@@ -14,6 +15,7 @@ from popmodel.api.trials import (
     other_model,
     placed,
     reduced_model,
+    variable_of,
 )
 from popmodel.model.diagnostics import Diagnostic, InputError
 from popmodel.model.expressions import Expression, Variable
@@ -41,9 +43,8 @@ class Planner:
         inputs = self._inputs(row)
         truth = self._truth(inputs.model, row)
         design = design_of(inputs, row.subjects or self.subjects, self.seed)
-        trial = Trial(truth, design, {name: _variable(truth, name) for name in self.append_columns})
-        # What was written is read again, so that `--inits` counts as a change to it.
-        written = read_inputs(inputs.model.path or inputs.model, inputs.data).model
+        appended = {x: variable_of(truth, x, "--append-columns") for x in self.append_columns}
+        trial, written = Trial(truth, design, appended), as_written(inputs)
         models = [(name_of(truth), truth)] if self.estimate_simulation else []
         models += [("reduced", reduced_model(truth, self.reduced_fix))] if self.reduced_fix else []
         others = (other_model(given, trial, written) for given in self.alternatives)
@@ -84,12 +85,3 @@ def null_scenarios(scenario: Scenario) -> Iterator[Scenario]:
         null = Trial(smaller.model, reread(smaller.model, trial.model, trial.design))
         name = f"{scenario.name} null" + f" {other.name}" * (len(others) > 1)
         yield Scenario(name, null, (reference, other), (scenario.name, other.name))
-
-
-def _variable(model: Model, name: str) -> Expression:
-    for node in walk(model.code):
-        if isinstance(node, Assign) and isinstance(node.target, Variable):
-            if node.target.name == name:
-                return node.target
-    message = f"{model.source.name} assigns no variable {name}"
-    raise InputError(Diagnostic(f"--append-columns {name}", message))

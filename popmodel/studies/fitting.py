@@ -10,16 +10,18 @@ from popmodel.compiler.engine import Engine
 from popmodel.data.dataset import Dataset
 from popmodel.estimation.estimate import Estimate
 from popmodel.estimation.run import estimate
-from popmodel.model.arrays import Floats, Ints
+from popmodel.model.arrays import Floats
 from popmodel.model.diagnostics import InputError
 from popmodel.model.parameters import Parameters
 from popmodel.results.gather import gather
 from popmodel.results.provenance import Provenance
+from popmodel.results.uncertainty import correlation_matrix, distinct_places
 from popmodel.studies.recovery import confusion, matching
 from popmodel.studies.store import Record
 from popmodel.studies.trial import Candidate
 
 FIGURES = ("estimate", "se", "lower", "upper")
+SWITCHED = "switched"  # The states match the true ones best under other labels.
 # What one sample may raise without its being a reason to stop a study. NumPy's LinAlgError is a
 # ValueError. A lack of memory is not among them, since it says nothing about the sample.
 FAILURES = (InputError, ArithmeticError, ValueError)
@@ -92,21 +94,29 @@ def _figures(attempt: Attempt, found: Estimate, truth: Mapping[str, float]) -> R
     return {
         "ofv": fit.ofv,
         "ofv_mc_se": fit.ofv_mc_se,
+        "minus2ll": fit.minus2ll,
         "figures": dict(rows()),  # `FIGURES`, and then the truth.
         "shrinkage": found.shrinkage.tolist(),
+        "eigenvalues": _eigenvalues(attempt.candidate.model.parameters, found.covariance),
         "warnings": list(fit.warnings),
     }
 
 
+def _eigenvalues(parameters: Parameters, covariance: Floats | None) -> list[float]:
+    """Of the estimates' correlation matrix."""
+    if covariance is None:
+        return []
+    at = distinct_places(parameters, covariance)
+    return list(np.linalg.eigvalsh(correlation_matrix(covariance[np.ix_(at, at)])).tolist())
+
+
 def _recovery(found: Estimate, states: Floats, count: int) -> Record:
-    if (counts := _confusion(found, states, count)) is None:
-        return {}
-    return {"confusion": counts.tolist(), "matching": matching(counts).tolist()}
-
-
-def _confusion(found: Estimate, states: Floats, count: int) -> Ints | None:
     if (decoding := found.decoding) is None:
-        return None
+        return {}
     true = states[decoding.records]
     known, shape = ~np.isnan(true), (count, decoding.probabilities.shape[1])
-    return confusion(true[known].astype(np.int64), decoding.states[known], shape)
+    counts = confusion(true[known].astype(np.int64), decoding.states[known], shape)
+    matched = matching(counts)
+    switched = shape[0] == shape[1] and (matched != np.arange(count)).any()
+    record: Record = {"confusion": counts.tolist(), "matching": matched.tolist()}
+    return record | ({"labels": SWITCHED} if switched else {})

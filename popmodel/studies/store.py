@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -58,7 +58,7 @@ class Store:
         """The file appears whole or not at all, even if the power fails."""
         draft, final = self.path / UNFINISHED / "draft", self.path / name
         try:
-            final.parent.mkdir(exist_ok=True)
+            final.parent.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
                 file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
@@ -82,15 +82,20 @@ def opened(out: Out | None, prefix: str, manifest: Manifest) -> Iterator[Store]:
         with writing(Path.cwd() if out is True else Path(out)):
             path = _numbered(prefix, manifest) if out is True else Path(out).expanduser().absolute()
             _check_folder(path)
+            made = not path.exists()
             stack.enter_context(_locked(path))
-            if (path / MANIFEST).exists():
+            if resumed := (path / MANIFEST).exists():
                 refuse(_changes(path, manifest))
             (path / UNFINISHED).mkdir(exist_ok=True)
             (path / RESULTS).unlink(missing_ok=True)
-        store = Store(path)
-        content = {"identity": dict(manifest.identity), **manifest.description}
-        store.write(MANIFEST, document_text(manifest.kind, content))
-        yield store
+        store, content = Store(path), {"identity": dict(manifest.identity), **manifest.description}
+        try:
+            store.write(MANIFEST, document_text(manifest.kind, content))
+            yield store
+        except BaseException:
+            if not resumed and not _has_tasks(path):
+                _clear(path, made)
+            raise
         shutil.rmtree(path / UNFINISHED, ignore_errors=True)
 
 
@@ -102,6 +107,20 @@ def _name(task: Task) -> str:
     return f"{TASKS}/{'-'.join(map(str, task))}.json"
 
 
+def _has_tasks(path: Path) -> bool:
+    return any((path / TASKS).glob("*.json"))
+
+
+def _clear(path: Path, made: bool) -> None:
+    """With nothing to resume, the folder must not refuse the corrected command."""
+    with suppress(OSError):
+        (path / MANIFEST).unlink(missing_ok=True)
+        shutil.rmtree(path / UNFINISHED)
+        shutil.rmtree(path / TASKS)
+        if made:
+            path.rmdir()
+
+
 def _check_folder(path: Path) -> None:
     if path.is_file():
         raise InputError(Diagnostic(str(path), "this is a file, not a folder", "name a folder"))
@@ -110,7 +129,7 @@ def _check_folder(path: Path) -> None:
     if names and MANIFEST not in names and not barely_begun:
         hint = "name a new or empty folder, or that of the study to resume"
         raise InputError(Diagnostic(str(path), "this folder is not empty", hint))
-    if barely_begun and any((path / TASKS).glob("*.json")):
+    if barely_begun and _has_tasks(path):
         message = f"{MANIFEST} is missing, so nothing says which study these tasks belong to"
         raise InputError(Diagnostic(str(path), message, "name a new or empty folder"))
 

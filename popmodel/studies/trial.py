@@ -18,6 +18,8 @@ from popmodel.model.diagnostics import Diagnostic, refuse
 from popmodel.model.expressions import Expression
 from popmodel.model.model import Estimation, Model
 
+EXACT = "exact"
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -27,6 +29,19 @@ class Candidate:
     model: Model
     steps: tuple[Estimation, ...]
     covariance: Literal["R", "S", "RSR"] | None
+
+    @property
+    def methods(self) -> list[tuple[str, bool]]:
+        return [(step.method, step.interaction) for step in self.steps]
+
+    @property
+    def likelihood(self) -> str:
+        """`EXACT`, or the approximation that its objective function is."""
+        method, interaction = self.methods[-1]
+        random = any(x.kind == "OMEGA" and x.value for x in self.model.parameters.entries)
+        if method in ("SAEM", "IMP", "GIBBS") or not random:
+            return EXACT
+        return method + "I" * (method == "FOCE" and interaction)
 
 
 @dataclass(frozen=True)
@@ -65,11 +80,11 @@ class Trial:
         dataset = reread(model, self.model, drawn.dataset)
         return dataset, drawn.states[dataset.lines - 1]
 
-    def check(self, model: Model, drawn: Simulated) -> None:
+    def checked(self, model: Model, drawn: Simulated) -> Engine:
         """Refuse a model that could not be fitted to any sample."""
         dataset = self.seen_by(model, drawn)[0]
         refuse(self._not_simulated(model, dataset, drawn.dataset))
-        Engine(model, dataset)
+        return Engine(model, dataset)
 
     def _not_simulated(self, model: Model, own: Dataset, drawn: Dataset) -> Iterator[Diagnostic]:
         """A fit of such a column would be of the design's values, the same in every sample."""

@@ -8,13 +8,17 @@ if TYPE_CHECKING:
     from popmodel.api.check import check as check
     from popmodel.api.example import example as example
     from popmodel.api.fit import fit as fit
+    from popmodel.api.load import load as load
+    from popmodel.api.mcmp import mcmp as mcmp
     from popmodel.api.simulate import simulate as simulate
+    from popmodel.api.sse import sse as sse
     from popmodel.language.parse import parse as parse
     from popmodel.model.diagnostics import InputError as InputError
     from popmodel.model.model import Model as Model
     from popmodel.results.fit import Fit as Fit
-    from popmodel.results.load import load as load
     from popmodel.results.simulated import SimulatedData as SimulatedData
+    from popmodel.results.study import McmpStudy as McmpStudy
+    from popmodel.results.study import SseStudy as SseStudy
 
 __version__ = "0.1.0"
 
@@ -23,14 +27,18 @@ _MODULES = {
     "Check": "api.check",
     "Fit": "results.fit",
     "InputError": "model.diagnostics",
+    "McmpStudy": "results.study",
     "Model": "model.model",
     "SimulatedData": "results.simulated",
+    "SseStudy": "results.study",
     "check": "api.check",
     "example": "api.example",
     "fit": "api.fit",
-    "load": "results.load",
+    "load": "api.load",
+    "mcmp": "api.mcmp",
     "parse": "language.parse",
     "simulate": "api.simulate",
+    "sse": "api.sse",
 }
 __all__ = list(_MODULES)
 

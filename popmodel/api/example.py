@@ -31,7 +31,8 @@ def example(name: str | None = None, *, out: str | PathLike[str] | None = None) 
 
     With `out`, the model and its data are first copied to that folder.
     """
-    models = {path.parent.name: path for path in sorted(_FOLDER.glob("*/*.mod"))}
+    # An example's own model has its folder's name. Any others there are variants of it.
+    models = {x.stem: x for x in sorted(_FOLDER.glob("*/*.mod")) if x.stem == x.parent.name}
     if name is None:
         return Examples({name: _title(path) for name, path in models.items()})
     if not (model := models.get(name.lower())):

@@ -55,7 +55,9 @@ class LargeStudy:
     def model(self, given: ModelLike) -> Model:
         return other_model(given, self.trial, self.written)
 
-    def job(self, models: dict[Task, Model], method: str | None, seed: int, retries: int) -> McmpJob:
+    def job(
+        self, models: dict[Task, Model], method: str | None, seed: int, retries: int
+    ) -> McmpJob:
         candidates = {task: _maximising(model, method) for task, model in models.items()}
         if FULL in candidates and REDUCED in candidates and self._is_truth(candidates[FULL]):
             steps = planned_steps(models[FULL], "imp", evaluate=True)

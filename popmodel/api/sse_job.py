@@ -8,10 +8,11 @@ from popmodel.api.replicates import replicate_seed
 from popmodel.api.starts import by_name, perturbed, started_at
 from popmodel.compiler.simulation import Simulated
 from popmodel.model.arrays import Floats
-from popmodel.model.parameters import Parameters
-from popmodel.studies.fitting import FAILURES, Attempt, failed_record, sample_record
 from popmodel.model.diagnostics import InputError
+from popmodel.model.parameters import Parameters
 from popmodel.results.csv_text import csv_text
+from popmodel.studies.fitting import FAILURES, Attempt, failed_record, sample_record
+from popmodel.studies.labels import relabelled
 from popmodel.studies.sse import psn_folder
 from popmodel.studies.store import Record, Store, Task
 from popmodel.studies.trial import Candidate, Trial
@@ -71,13 +72,17 @@ class SseJob:
 
     def _fit(self, scenario: Scenario, sample: int, candidate: Candidate, threads: int) -> Record:
         trial, drawn = scenario.trial, self.draw(scenario, sample)
-        dataset, states = trial.seen_by(candidate.model, drawn)
-        count = len(trial.model.chain.states) if trial.model.chain else 0
+        model, truth = candidate.model, trial.truth(self._truth(scenario, sample), drawn)
+        dataset, paths = trial.seen_by(model, drawn)
         seed = int(self._stream(sample, _FITTING).generate_state(1)[0])
-        attempt = Attempt(candidate, dataset, seed, threads, self.retries, decoding=count > 0)
-        truth = trial.truth(self._truth(scenario, sample), drawn)
-        start = self._start(scenario, sample, candidate.model.parameters)
-        return sample_record(attempt, start, truth, states, count)
+        attempt = Attempt(candidate, dataset, seed, threads, self.retries, decoding=bool(paths))
+        found = attempt.fit(self._start(scenario, sample, model.parameters))
+        moved = relabelled(model, found.final.values, truth) if found.final.converged else None
+        if moved is not None:
+            # A second fit brings along all that depends on the labels, `$DERIVED` included.
+            start = by_name(model.parameters.with_values(moved))
+            found = attempt.fit(started_at(model.parameters, start))
+        return sample_record(attempt, found, truth, paths, restored=moved is not None)
 
     def _truth(self, scenario: Scenario, sample: int) -> Floats:
         if scenario.vectors is None or self.vectors_are_starts:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from popmodel.api.plan import CLASSICAL
 from popmodel.api.sse_job import Scenario, SseJob
 from popmodel.api.starts import by_name
 from popmodel.api.trials import digest, dimensions, model_digest, name_of
@@ -11,6 +10,7 @@ from popmodel.compiler.simulation import Simulated
 from popmodel.model.model import Model
 from popmodel.model.parameters import Entry
 from popmodel.studies.outline import ModelOutline, Quantity, ScenarioOutline
+from popmodel.studies.recovery import chains
 from popmodel.studies.trial import Candidate, Trial
 
 
@@ -23,7 +23,7 @@ def outline(job: SseJob, scenario: Scenario, first_alternative: int) -> Scenario
         name=scenario.name,
         simulation=name_of(trial.model),
         subjects=trial.design.subjects,
-        states=trial.model.chain.states if trial.model.chain else (),
+        states=chains(trial.model),
         truth=[(entry.name, entry.nonmem, entry.value) for entry in _entries(trial.model)],
         uncertain=scenario.vectors is not None and not job.vectors_are_starts,
         calibrates=scenario.calibrates,
@@ -33,7 +33,10 @@ def outline(job: SseJob, scenario: Scenario, first_alternative: int) -> Scenario
 
 def identity(job: SseJob) -> Iterator[tuple[str, str]]:
     yield "the seed", str(job.seed)
-    yield "the options for starting values", digest(job.perturb, job.retries, job.vectors_are_starts)
+    yield (
+        "the options for starting values",
+        digest(job.perturb, job.retries, job.vectors_are_starts),
+    )
     for number, scenario in enumerate(job.scenarios, 1):
         trial, where = scenario.trial, f" in scenario {number}"
         yield f"the simulation model{where}", model_digest(trial.model, list(trial.appended))

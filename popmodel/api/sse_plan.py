@@ -18,10 +18,8 @@ from popmodel.api.trials import (
     variable_of,
 )
 from popmodel.model.diagnostics import Diagnostic, InputError
-from popmodel.model.expressions import Expression, Variable
 from popmodel.model.model import Model
 from popmodel.model.overrides import override
-from popmodel.model.statements import Assign, walk
 from popmodel.studies.scenarios import Row
 from popmodel.studies.trial import Candidate, Trial, reread
 

@@ -4,14 +4,15 @@ import gc
 import io
 import os
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 import popmodel
-from popmodel.cli import check, example, fit, simulate, status
+from popmodel.cli import check, example, fit, mcmp, psn, simulate, sse, status
 from popmodel.cli.options import show
 
-COMMANDS = {"check": check, "fit": fit, "simulate": simulate, "example": example}
+STUDIES = {"sse": sse, "mcmp": mcmp}  # These also take PsN's spelling of options.
+COMMANDS = {"check": check, "fit": fit, "simulate": simulate, **STUDIES, "example": example}
 _BLAS_THREADS = (
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -35,7 +36,7 @@ def main() -> None:
 
 def run(argv: Sequence[str]) -> int:
     """Run one command, and give its exit status."""
-    arguments = _parser().parse_args(argv)
+    arguments = _parsed(argv)
     try:
         return int(COMMANDS[arguments.command].run(arguments))
     except popmodel.InputError as error:
@@ -50,7 +51,7 @@ def run(argv: Sequence[str]) -> int:
         return status.BUG
 
 
-def _parser() -> ArgumentParser:
+def _parsed(argv: Sequence[str]) -> Namespace:
     parser = ArgumentParser(prog="popmodel", description=popmodel.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"popmodel {popmodel.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
@@ -59,4 +60,6 @@ def _parser() -> ArgumentParser:
         command.add_arguments(
             commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         )
-    return parser
+    if argv and argv[0] in STUDIES:
+        argv = list(psn.translated(argv, commands.choices[argv[0]]))
+    return parser.parse_args(argv)

@@ -8,13 +8,16 @@ from typing import Any, TextIO
 
 def add_inputs(parser: ArgumentParser) -> None:
     """The model, and what replaces parts of it."""
+    parser.add_argument("model", metavar="MODEL", help="the model file")
+    add_overrides(parser)
+
+
+def add_overrides(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="the model file")
     add("--data", metavar="FILE", help="read this file in place of the one in $DATA")
     add("--inits", metavar="FILE", help="start from a fit's folder, results.json or .ext file")
-    repeated: dict[str, Any] = {"type": _assignment, "action": "append", "metavar": "NAME=VALUE"}
-    add("--set", **repeated, help="change an initial estimate; may be repeated")
-    add("--fix", **repeated, help="hold a parameter at a value; may be repeated")
+    add("--set", **ASSIGNMENTS, help="change an initial estimate; may be repeated")
+    add("--fix", **ASSIGNMENTS, help="hold a parameter at a value; may be repeated")
     add("--quiet", action="store_true", help="print nothing unless something is wrong")
 
 
@@ -54,3 +57,6 @@ def _assignment(text: str) -> tuple[str, float]:
     except ValueError:
         pass
     raise ArgumentTypeError(f"expected a name and a number, such as SLP=0.5, not {text!r}")
+
+
+ASSIGNMENTS: dict[str, Any] = {"type": _assignment, "action": "append", "metavar": "NAME=VALUE"}

@@ -15,7 +15,7 @@ _Row: TypeAlias = Mapping[Any, Any]
 _Columns: TypeAlias = Mapping[str, Callable[[_Row], str]]
 
 _MILESTONES = (50, 60, 70, 80, 90, 95, 99)  # The powers at which an mcmp's curve is printed.
-_TEXTS = ("Scenario", "Model", "Parameter", "State", "Reduced", "Full", "Measures")
+_TEXTS = ("Scenario", "Model", "Parameter", "Member", "State", "Reduced", "Full", "Measures")
 
 
 def sse_page(study: Figures, tables: Tables) -> Iterator[Part]:
@@ -156,6 +156,7 @@ _PERFORMANCE: _Columns = {
     "No interval": _unless_zero("no_interval"),
 }
 _RECOVERY: _Columns = {
+    "Member": _plain("member"),
     "State": _plain("state"),
     "Accuracy %": _with_error("accuracy"),
     "Precision %": _with_error("precision"),

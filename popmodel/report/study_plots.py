@@ -119,7 +119,9 @@ def _by_scenario(summary: pd.DataFrame, label: str) -> tuple["Figure", list[_Ser
     columns = min(len(parameters), max(int(13.5 // panel), 1), 5)
     figure = _figure(max(panel * columns, 4), 1.9 * ceil(len(parameters) / columns) + 1.2)
     series = []
-    for axes, (name, rows) in zip(_panels(figure, len(parameters), columns), parameters, strict=True):
+    for axes, (name, rows) in zip(
+        _panels(figure, len(parameters), columns), parameters, strict=True
+    ):
         _label_panel(axes, str(name), scenarios, panel)
         for model, own in rows.groupby("model", sort=False):
             at = models.index(model)
@@ -164,7 +166,9 @@ def _power_axes(target: float) -> tuple["Figure", "Axes"]:
     return figure, axes
 
 
-def _draw_curve(axes: "Axes", curve: pd.DataFrame, colour: str, label: str, number: int = 0) -> None:
+def _draw_curve(
+    axes: "Axes", curve: pd.DataFrame, colour: str, label: str, number: int = 0
+) -> None:
     dashes = ("-", "--", "-.")[number // len(_COLOURS) % 3]
     axes.fill_between(curve["subjects"], curve["lower"], curve["upper"], fc=colour, alpha=0.18)
     axes.plot(curve["subjects"], curve["power"], dashes, color=colour, label=label)

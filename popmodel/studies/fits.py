@@ -25,7 +25,7 @@ class Fits:
     model: ModelOutline
     verdicts: pd.DataFrame  # `converged`, `_NUMBERS`, `accuracy`, `labels`, `error`, `warnings`
     figures: Floats  # (samples, quantities, `FIGURES` and the truth)
-    recovery: Floats  # (samples, states, `MEASURES`)
+    recovery: Floats  # (samples, the states of every chain, `MEASURES`)
     shrinkage: Floats
     eigenvalues: Floats
     used: Bools  # Converged, and let through by any filter.
@@ -61,13 +61,15 @@ def raw_results(fits: Fits) -> pd.DataFrame:
 
 
 def _parts(scenario: ScenarioOutline, model: ModelOutline, record: Record) -> tuple[Any, ...]:
-    accuracy, recovery = nan, np.full((len(scenario.states), len(MEASURES)), nan)
-    if "confusion" in record:
-        accuracy, recovery = scores(np.array(record["confusion"]), np.array(record["matching"]))
+    found, each = record.get("recovery", {}), [np.empty((0, len(MEASURES)))]
+    for chain, states in scenario.states.items():
+        unknown = np.full((len(states), len(MEASURES)), nan)
+        each.append(scores(found[chain]) if chain in found else unknown)
+    recovery = np.vstack(each)
     verdict = {
         "converged": record["converged"],
         **{name: record.get(name) for name in _NUMBERS},
-        "accuracy": accuracy,
+        "accuracy": recovery[0, 0] if len(recovery) else nan,
         "labels": record.get("labels", ""),
         "error": record.get("error", ""),
         "warnings": " ".join(record.get("warnings", ())),

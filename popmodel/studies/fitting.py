@@ -16,12 +16,12 @@ from popmodel.model.parameters import Parameters
 from popmodel.results.gather import gather
 from popmodel.results.provenance import Provenance
 from popmodel.results.uncertainty import correlation_matrix, distinct_places
-from popmodel.studies.recovery import confusion, matching
+from popmodel.studies.labels import RESTORED, SWITCHED
+from popmodel.studies.recovery import Paths, is_switched, recovery
 from popmodel.studies.store import Record
 from popmodel.studies.trial import Candidate
 
 FIGURES = ("estimate", "se", "lower", "upper")
-SWITCHED = "switched"  # The states match the true ones best under other labels.
 # What one sample may raise without its being a reason to stop a study. NumPy's LinAlgError is a
 # ValueError. A lack of memory is not among them, since it says nothing about the sample.
 FAILURES = (InputError, ArithmeticError, ValueError)
@@ -58,12 +58,17 @@ class Attempt:
 
 
 def sample_record(
-    attempt: Attempt, start: Parameters, truth: Mapping[str, float], states: Floats, count: int
+    attempt: Attempt, found: Estimate, truth: Mapping[str, float], paths: Paths, restored: bool
 ) -> Record:
-    """`states` has the true state on each record, of which there are `count` kinds."""
-    found = attempt.fit(start)
-    record = {"converged": bool(found.final.converged), "seed": attempt.seed}
-    return record | _figures(attempt, found, truth) | _recovery(found, states, count)
+    recovered = recovery(attempt.candidate.model, found.decoding, paths)
+    switched = any(map(is_switched, recovered.values()))
+    return {
+        "converged": bool(found.final.converged),
+        "seed": attempt.seed,
+        **_figures(attempt, found, truth),
+        "recovery": recovered,
+        "labels": SWITCHED if switched else RESTORED if restored else "",
+    }
 
 
 def failed_record(error: Exception) -> Record:
@@ -108,15 +113,3 @@ def _eigenvalues(parameters: Parameters, covariance: Floats | None) -> list[floa
         return []
     at = distinct_places(parameters, covariance)
     return list(np.linalg.eigvalsh(correlation_matrix(covariance[np.ix_(at, at)])).tolist())
-
-
-def _recovery(found: Estimate, states: Floats, count: int) -> Record:
-    if (decoding := found.decoding) is None:
-        return {}
-    true = states[decoding.records]
-    known, shape = ~np.isnan(true), (count, decoding.probabilities.shape[1])
-    counts = confusion(true[known].astype(np.int64), decoding.states[known], shape)
-    matched = matching(counts)
-    switched = shape[0] == shape[1] and (matched != np.arange(count)).any()
-    record: Record = {"confusion": counts.tolist(), "matching": matched.tolist()}
-    return record | ({"labels": SWITCHED} if switched else {})

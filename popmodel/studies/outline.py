@@ -33,7 +33,7 @@ class ScenarioOutline:
     name: str
     simulation: str  # The model's name.
     subjects: int
-    states: Sequence[str]
+    states: Mapping[str, Sequence[str]]  # Of each chain.
     truth: Sequence[tuple[str, str, float]]  # Name, NONMEM's name and value.
     uncertain: bool  # Each sample has its own truth.
     calibrates: Sequence[str] | None

@@ -56,13 +56,14 @@ def summary_rows(fits: Fits) -> Iterator[dict[str, object]]:
 
 def recovery_rows(fits: Fits) -> Iterator[dict[str, object]]:
     """Means over the samples, in percent. The accuracy is that of all states together."""
-    accuracy = fits.numbers("accuracy")[fits.used]
-    for at, state in enumerate(fits.scenario.states if np.isfinite(accuracy).any() else ()):
-        row: dict[str, object] = {**_keys(fits), "state": state}
-        each = zip(MEASURES, fits.recovery[fits.used, at].T, strict=True)
-        for name, values in (("accuracy", accuracy), *each):
+    states = [(chain, x) for chain, names in fits.scenario.states.items() for x in names]
+    for at, (chain, state) in enumerate(states):
+        found = fits.recovery[fits.used, at]
+        row: dict[str, object] = {**_keys(fits), "member": chain, "state": state}
+        for name, values in zip(MEASURES, found.T, strict=True):
             row[name], row[f"{name}_mc_se"] = mean_and_error(values)
-        yield row
+        if np.isfinite(found).any():
+            yield row
 
 
 def _keys(fits: Fits) -> dict[str, object]:

@@ -1,16 +1,46 @@
 """How well the decoded states recover the simulated ones."""
 
+from collections.abc import Mapping
+from typing import TypeAlias
+
 import numpy as np
 
+from popmodel.estimation.estimate import Decoding
 from popmodel.model.arrays import Floats, Ints
+from popmodel.model.model import Model
+from popmodel.studies.store import Record
 
-MEASURES = ("precision", "recall", "f_score")
+MEASURES = ("accuracy", "precision", "recall", "f_score")
+HIDDEN = ""  # The name of the hidden chain, beside those of its perceiving members.
+
+# By the chain's name: how many states it has, and the true one on each record or NaN.
+Paths: TypeAlias = Mapping[str, tuple[int, Floats]]
 
 
-def confusion(true: Ints, decoded: Ints, shape: tuple[int, int]) -> Ints:
-    """How many visits have each true state (row) and decoded state. Both are counted from one."""
-    cells = np.ravel_multi_index((true - 1, decoded - 1), shape)
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+def chains(model: Model) -> dict[str, tuple[str, ...]]:
+    """The states of the hidden chain and of each member."""
+    hidden = {HIDDEN: model.chain.states} if model.chain else {}
+    return hidden | {member.name: member.states for member in model.perceptions}
+
+
+def recovery(model: Model, decoding: Decoding | None, paths: Paths) -> dict[str, Record]:
+    """For each chain that the truth has too: the visits by true state (row) and decoded state."""
+    if decoding is None:
+        return {}
+    found = {}
+    for name, decoded in zip(chains(model), (decoding, *decoding.members), strict=False):
+        if name in paths:
+            count, true = paths[name][0], paths[name][1][decoded.records]
+            known = ~np.isnan(true)
+            counts = np.zeros((count, decoded.probabilities.shape[1]), dtype=np.int64)
+            np.add.at(counts, (true[known].astype(int) - 1, decoded.states[known] - 1), 1)
+            found[name] = {"confusion": counts.tolist(), "matching": matching(counts).tolist()}
+    return found
+
+
+def is_switched(recovered: Record) -> bool:
+    count, decoded = np.shape(recovered["confusion"])
+    return bool(count == decoded and recovered["matching"] != list(range(count)))
 
 
 def matching(counts: Ints) -> Ints:
@@ -25,10 +55,12 @@ def matching(counts: Ints) -> Ints:
     return found
 
 
-def scores(counts: Ints, matched: Ints) -> tuple[float, Floats]:
-    """The accuracy, and each true state's `MEASURES`, in percent. NaN where one is 0/0."""
-    aligned = np.pad(counts, ((0, 0), (0, 1)))[:, matched]  # -1 takes the added zeros.
+def scores(recovered: Record) -> Floats:
+    """Each true state's `MEASURES` in percent, the accuracy being that of all. NaN for 0/0."""
+    counts = np.array(recovered["confusion"])
+    aligned = np.pad(counts, ((0, 0), (0, 1)))[:, recovered["matching"]]  # -1 takes the zeros.
     hits, called, present = aligned.diagonal(), aligned.sum(axis=0), counts.sum(axis=1)
     with np.errstate(invalid="ignore"):
-        each = np.column_stack([hits / called, hits / present, 2 * hits / (called + present)])
-        return float(100 * hits.sum() / counts.sum()), 100 * each
+        accuracy = np.full(len(hits), hits.sum() / counts.sum())
+        each = [accuracy, hits / called, hits / present, 2 * hits / (called + present)]
+        return 100 * np.column_stack(each)

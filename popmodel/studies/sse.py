@@ -9,7 +9,7 @@ import pandas as pd
 from popmodel.studies import psn_raw
 from popmodel.studies.comparison import Comparison, Test
 from popmodel.studies.fits import Fits, collect, raw_results
-from popmodel.studies.fitting import SWITCHED
+from popmodel.studies.labels import SWITCHED
 from popmodel.studies.outline import ScenarioOutline
 from popmodel.studies.performance import recovery_rows, summary_rows
 from popmodel.studies.power import thinned

@@ -15,8 +15,10 @@ from popmodel.data.read import read
 from popmodel.model.arrays import Floats
 from popmodel.model.data_spec import DataSpec
 from popmodel.model.diagnostics import Diagnostic, refuse
-from popmodel.model.expressions import Expression
+from popmodel.model.expressions import Column, Expression
 from popmodel.model.model import Estimation, Model
+from popmodel.model.statements import Assign, walk
+from popmodel.studies.recovery import Paths, chains
 
 EXACT = "exact"
 
@@ -73,30 +75,33 @@ class Trial:
         derived = Engine(self.model, drawn.dataset).derived(values) if self.model.derived else {}
         return dict(zip(names, values.tolist(), strict=True)) | derived
 
-    def seen_by(self, model: Model, drawn: Simulated) -> tuple[Dataset, Floats]:
-        """The model's data, and the true state on each of its records."""
-        if model.source.text == self.model.source.text:
-            return drawn.dataset, drawn.states
-        dataset = reread(model, self.model, drawn.dataset)
-        return dataset, drawn.states[dataset.lines - 1]
+    def seen_by(self, model: Model, drawn: Simulated) -> tuple[Dataset, Paths]:
+        """The model's data, and the true states on its records."""
+        dataset, records = drawn.dataset, np.arange(drawn.dataset.records)
+        if model.source.text != self.model.source.text:
+            dataset = reread(model, self.model, dataset)
+            records = dataset.lines - 1
+        paths = zip(chains(self.model).items(), (drawn.states, *drawn.members), strict=False)
+        return dataset, {name: (len(states), path[records]) for (name, states), path in paths}
 
     def checked(self, model: Model, drawn: Simulated) -> Engine:
-        """Refuse a model that could not be fitted to any sample."""
+        """Refuses a model that could not be fitted to any sample."""
         dataset = self.seen_by(model, drawn)[0]
-        refuse(self._not_simulated(model, dataset, drawn.dataset))
+        refuse(self._not_simulated(model, dataset))
         return Engine(model, dataset)
 
-    def _not_simulated(self, model: Model, own: Dataset, drawn: Dataset) -> Iterator[Diagnostic]:
+    def _not_simulated(self, model: Model, dataset: Dataset) -> Iterator[Diagnostic]:
         """A fit of such a column would be of the design's values, the same in every sample."""
-        if own is drawn or not (own.origin and drawn.origin):
+        own, design = dataset.origin, self.design.origin
+        if not (own and design):
             return
-        before, positions = self.design.columns, drawn.origin.positions
-        kept = {positions.get(name) for name in before if before[name] is drawn.columns[name]}
-        unread = set(range(len(drawn.origin.sheet.headings))) - {*map(positions.get, drawn.columns)}
+        targets = (node.target for node in walk(self.model.code) if isinstance(node, Assign))
+        names = [*observed_columns(self.model), *(x.name for x in targets if isinstance(x, Column))]
+        kept = set(range(len(design.sheet.headings))) - set(map(design.positions.get, names))
         for name in observed_columns(model):
-            if own.origin.positions.get(name, -1) in kept | unread:
-                message = f"this model observes {name}, which {self.model.source.name} leaves as is"
-                hint = "every observed column must be simulated by the simulation model"
+            if own.positions.get(name) in kept:
+                message = f"this observes {name}, which {self.model.source.name} does not simulate"
+                hint = "the simulation model must give every observed column its values"
                 yield Diagnostic(model.source.name, message, hint)
 
 

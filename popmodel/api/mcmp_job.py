@@ -11,7 +11,9 @@ from popmodel.studies.fitting import Attempt
 from popmodel.studies.store import Record, Task
 from popmodel.studies.trial import Candidate
 
-FULL, REDUCED, TRUTH = (1,), (2,), (3,)
+FULL: Task = (1,)
+REDUCED: Task = (2,)
+TRUTH: Task = (3,)  # The full model, evaluated at the true values.
 
 
 @dataclass(frozen=True)

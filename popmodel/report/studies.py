@@ -14,7 +14,7 @@ Tables: TypeAlias = Mapping[str, pd.DataFrame]
 _Row: TypeAlias = Mapping[Any, Any]
 _Columns: TypeAlias = Mapping[str, Callable[[_Row], str]]
 
-_MILESTONES = (50, 60, 70, 80, 90, 95, 99)  # The powers at which an mcmp's curve is printed.
+_MILESTONES = (0, 50, 60, 70, 80, 90, 95, 99)  # Powers at which a curve is printed.
 _TEXTS = ("Scenario", "Model", "Parameter", "Member", "State", "Reduced", "Full", "Measures")
 
 
@@ -51,7 +51,7 @@ def mcmp_page(study: Figures, tables: Tables) -> Iterator[Part]:
         f"in {count(study['subjects'], 'subject')}, seed {study['seed']}",
     ]
     power = tables["power"]
-    shown = {0, *(power["power"].ge(level).argmax() for level in _MILESTONES)}
+    shown = {int(power["power"].ge(level).argmax()) for level in _MILESTONES}
     yield _grid(
         power.iloc[sorted(shown)],
         {

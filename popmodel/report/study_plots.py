@@ -60,7 +60,10 @@ def _estimates(study: Figures, tables: Tables) -> "Figure":
             widths=0.7 * width,
             manage_ticks=False,
             flierprops={"markersize": 2, "markeredgecolor": style["color"]},
-            **dict.fromkeys(("boxprops", "whiskerprops", "capprops", "medianprops"), line),
+            boxprops=line,
+            whiskerprops=line,
+            capprops=line,
+            medianprops=line,
         )
         axes.hlines(rows["true"], places - width / 2, places + width / 2, "black", lw=1.2)
     return figure

@@ -194,7 +194,7 @@ def noncentrality(deltas: Floats, df: int) -> Floats:
         return deviance(root) - limit
 
     lower = brentq(excess, 0, best) if excess(0) > 0 else 0.0
-    return np.array([best, lower, brentq(excess, best, far)]) ** 2
+    return np.square(np.array([best, lower, brentq(excess, best, far)], dtype=np.float64))
 
 
 def _with_interval(name: str, values: tuple[float, float, float]) -> dict[str, float]:

@@ -78,7 +78,8 @@ def _conditions(
 def _diagnostics(fits: Fits) -> pd.DataFrame:
     model, verdicts = fits.model, fits.verdicts
     free = [not each.fixed and each.kind in KINDS for each in model.quantities]
-    errors, ran = np.isfinite(fits.figures[:, free, 1]), verdicts["converged"] & model.covariance
+    errors = np.isfinite(fits.figures[:, free, 1])
+    ran = verdicts["converged"].to_numpy(dtype=bool) & model.covariance
     eigenvalues = pd.DataFrame(fits.eigenvalues)
     columns = {
         "hypothesis": model.hypothesis,

@@ -73,7 +73,7 @@ def _model_section(fits: Fits) -> Iterator[Line]:
 
 def _statistics(figures: Floats) -> dict[str, float]:
     own, estimates, truth = performance(figures), pd.Series(figures[:, 0]), figures[:, -1]
-    relative = 100 * (figures[:, 0] / np.where(truth == 0, nan, truth) - 1)
+    relative: Floats = 100 * (figures[:, 0] / np.where(truth == 0, nan, truth) - 1)
     constant = len(set(truth)) == 1 and truth[0] != 0
     rse = 100 * estimates.std() / (truth[0] * sqrt(len(truth))) if constant else nan
     moments = estimates.agg(["mean", "median", "std", "max", "min", "skew", "kurt"]).tolist()

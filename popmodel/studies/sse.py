@@ -1,6 +1,6 @@
 """What the fits of an `sse` add up to."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -103,7 +103,7 @@ def _stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(listed, ignore_index=True) if listed else pd.DataFrame()
 
 
-def _counts(fits: Fits) -> Mapping[str, object]:
+def _counts(fits: Fits) -> dict[str, object]:
     converged, refused = fits.verdicts["converged"], fits.verdicts["error"] != ""
     return {
         "scenario": fits.scenario.name,

@@ -1,52 +1,46 @@
-"""The large study of an `mcmp`, and what a worker does with it."""
+"""What a worker does for each fit of an `mcmp`."""
 
 from dataclasses import dataclass, replace
 
 from popmodel.api.plan import planned_steps
-from popmodel.api.starts import by_name
 from popmodel.data.dataset import Dataset
 from popmodel.estimation.estimate import Estimate
-from popmodel.model.model import Model
 from popmodel.studies.fitting import Attempt
 from popmodel.studies.store import Record, Task
 from popmodel.studies.trial import Candidate
 
 FULL: Task = (1,)
 REDUCED: Task = (2,)
-TRUTH: Task = (3,)  # The full model, evaluated at the true values.
+ROLES = {FULL: "full", REDUCED: "reduced"}
 
 
 @dataclass(frozen=True)
 class McmpJob:
     fits: dict[Task, tuple[Candidate, Dataset]]
-    truth: Model | None  # What the data were simulated from.
-    seed: int  # One for all, so that the fits have their random numbers in common.
+    seed: int  # One for both, so that the fits have their random numbers in common.
     retries: int
+    full_is_true: bool = False  # At its initial estimates, its likelihood is that of the data.
 
     def __call__(self, task: Task, threads: int) -> Record:
         candidate, dataset = self.fits[task]
-        found = self._fit(Attempt(candidate, dataset, self.seed, threads, self.retries))
-        entries, final = candidate.model.parameters.entries, found.final
-        values = zip(entries, final.values.tolist(), strict=True)
-        return {
-            "converged": bool(final.converged),
-            "ofv": final.individuals.ofv.tolist(),
-            "minus2ll": final.individuals.minus2ll.tolist(),
-            "estimates": {entry.name: value for entry, value in values if not entry.structural},
-            "warnings": list(found.warnings),
-        }
+        attempt = Attempt(candidate, dataset, self.seed, threads, self.retries)
+        start = candidate.model.parameters
+        if task != FULL or not self.full_is_true:
+            return _record(candidate, attempt.fit(start))
+        # SAEM explores, and from the truth in a large study there is nothing to find.
+        steps = tuple(planned_steps(candidate.model, "imp", only)[0] for only in (True, False))
+        direct = replace(attempt, candidate=replace(candidate, steps=steps), retries=0).fit(start)
+        found = direct if direct.final.converged else attempt.fit(start)
+        gains = direct.steps[0].individuals.minus2ll - found.final.individuals.minus2ll
+        return _record(candidate, found) | {"gains": gains.tolist()}
 
-    def _fit(self, attempt: Attempt) -> Estimate:
-        candidate = attempt.candidate
-        start, steps = candidate.model.parameters, candidate.steps
-        if self._at_truth(candidate.model) and steps[0].method == "SAEM" and not steps[0].evaluate:
-            # SAEM explores, and from the truth in a large study there is nothing to find.
-            direct = replace(candidate, steps=planned_steps(candidate.model, "imp", False))
-            found = replace(attempt, candidate=direct, retries=0).fit(start)
-            if found.final.converged:
-                return found
-        return attempt.fit(start)
 
-    def _at_truth(self, model: Model) -> bool:
-        truth = by_name(self.truth.parameters) if self.truth else {}
-        return all(x.fixed or truth.get(x.name) == x.value for x in model.parameters.entries)
+def _record(candidate: Candidate, found: Estimate) -> Record:
+    values = zip(candidate.model.parameters.entries, found.final.values.tolist(), strict=True)
+    return {
+        "converged": bool(found.final.converged),
+        "ofv": found.final.individuals.ofv.tolist(),
+        "minus2ll": found.final.individuals.minus2ll.tolist(),
+        "estimates": {entry.name: value for entry, value in values if not entry.structural},
+        "warnings": list(found.warnings),
+    }

@@ -17,6 +17,7 @@ from popmodel.api.sse_plan import Planner, null_scenarios
 from popmodel.api.trials import (
     chosen_resources,
     chosen_test,
+    optional_count,
     published,
     study_manifest,
     study_seed,
@@ -110,7 +111,7 @@ def sse(
         reduced_fix=reduced_fix or {},
         estimate_simulation=estimate_simulation,
         method=method,
-        subjects=None if subjects is None else whole("subjects", subjects),
+        subjects=optional_count("subjects", subjects),
         append_columns=[name.upper() for name in append_columns],
         seed=study_seed(seed, base.model),
     )

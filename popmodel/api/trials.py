@@ -50,9 +50,13 @@ def chosen_test(level: float, target: float, df: int | None, critical: float | N
     return Test(
         within("significance-level", level, 0, 100),
         within("target-power", target, 0, 100),
-        None if df is None else whole("df", df),
+        optional_count("df", df),
         None if critical is None else abs(within("critical-ofv", critical, -inf, inf)),
     )
+
+
+def optional_count(option: str, value: int | None) -> int | None:
+    return None if value is None else whole(option, value)
 
 
 def within(option: str, value: float, lower: float, upper: float) -> float:

@@ -1,7 +1,6 @@
 """Monte Carlo mapped power: a power curve from one large study's individual objective functions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
@@ -9,27 +8,9 @@ import numpy as np
 from popmodel.model.arrays import Floats, Ints
 from popmodel.results.uncertainty import Z_95
 from popmodel.studies.power import Curve
+from popmodel.studies.strata import Strata
 
 _MOST_DRAWS = 2**20  # At once.
-
-
-@dataclass(frozen=True)
-class Strata:
-    of: Ints  # Each subject's, from 0.
-    names: Sequence[str]  # Such as "DOSE=10"; none if the subjects are not stratified.
-
-    @property
-    def sizes(self) -> Ints:
-        return np.bincount(self.of)
-
-    def shares(self, total: int) -> Ints:
-        """How many of so many subjects each stratum gets. As in PsN, halves round up."""
-        return (2 * total * self.sizes + len(self.of)) // (2 * len(self.of))
-
-    def covariance(self, one: Floats, other: Floats) -> float:
-        """That of the two sums over the subjects, if each stratum were drawn again."""
-        one, other = (x - (np.bincount(self.of, x) / self.sizes)[self.of] for x in (one, other))
-        return float(one @ other) * len(self.of) / max(len(self.of) - len(self.sizes), 1)
 
 
 def mapped_curve(

@@ -10,8 +10,9 @@ import pandas as pd
 from popmodel.model.arrays import Floats, Ints
 from popmodel.results.csv_text import csv_header
 from popmodel.studies.comparison import Test
-from popmodel.studies.mapped import Strata, mapped_curve, resampled_power
+from popmodel.studies.mapped import mapped_curve, resampled_power
 from popmodel.studies.power import Curve, critical_value, thinned
+from popmodel.studies.strata import Strata
 
 PSN_TARGET = 98.0
 _LEVELS = (20, 15, 10, 5, 1, 0.1)

@@ -1,6 +1,7 @@
 """NONMEM's tables in place of an `mcmp`'s own fits and strata."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,13 @@ from popmodel.nonmem import layout
 from popmodel.results.document import reading
 
 
-def individual_objectives(path: Path) -> tuple[list[str], Floats]:
+class Objectives(NamedTuple):
+    path: Path
+    ids: tuple[str, ...]
+    values: Floats
+
+
+def individual_objectives(path: Path) -> Objectives:
     """The IDs and the last column of a `.phi` file's last table."""
     with reading(path):
         table = _table(path)
@@ -19,7 +26,7 @@ def individual_objectives(path: Path) -> tuple[list[str], Floats]:
         values = np.array([layout.number(row[-1]) for row in table.rows])
         if not np.isfinite(values).all():
             raise ValueError("a subject's objective function is not a number")
-    return [row[1] for row in table.rows], values
+    return Objectives(path, tuple(row[1] for row in table.rows), values)
 
 
 def strata_column(path: Path, name: str) -> Floats:

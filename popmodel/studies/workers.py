@@ -128,9 +128,9 @@ def _run_locally(threads: int, task: Task) -> Record:
 def _run_on_cluster(version: str, packed: bytes, task: Task) -> Record:
     from distributed import get_worker
 
-    if (own := versions()["popmodel"]) != version:
-        message = f"a worker has popmodel {own}, and this is {version}"
-        raise InputError(Diagnostic("--cluster", message, "install one version everywhere"))
     # The compiler is not safe for threads, so a worker's threads share one task at a time.
     with _busy, threadpool_limits(1):
+        if (own := versions()["popmodel"]) != version:
+            message = f"a worker has popmodel {own}, and this is {version}"
+            raise InputError(Diagnostic("--cluster", message, "install one version everywhere"))
         return _unpacked(packed)(task, get_worker().state.nthreads)

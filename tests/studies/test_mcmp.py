@@ -86,6 +86,8 @@ def test_nonmems_tables_may_stand_for_the_fits():
     one = mcmp(simdata=data, stratify_on="TRT", table_full=tables["table_full"])
     for study in (both, one):
         assert study.power.to_numpy() == approx(own.power.to_numpy(), abs=1e-3, nan_ok=True)
+    with pytest.raises(InputError, match="only one model has a table"):
+        mcmp(table_full=tables["table_full"])
     with pytest.raises(InputError, match="same subjects"):
         mcmp(simdata=data[1:], table_full=tables["table_full"])
 
@@ -100,7 +102,6 @@ def test_nonmems_tables_may_stand_for_the_fits():
         ({"stratify_on": "ARM"}, "--stratify-on ARM"),
         ({"stratify_on": "ID"}, "20 strata of 20 subjects"),
         ({"target_power": 100}, "--target-power 100"),
-        ({"table_full": "a.phi"}, "only one model has a table"),
         ({"table_full": "a.phi", "table_reduced": "b.phi"}, r"a\.phi: error: cannot read"),
     ],
 )

@@ -2,7 +2,6 @@ import errno
 import json
 import os
 import shutil
-import subprocess
 import sys
 import time
 from contextlib import contextmanager
@@ -63,7 +62,7 @@ def wait_until(condition):
 
 @contextmanager
 def process(*arguments, **options):
-    running = psutil.Popen([sys.executable, *arguments], stderr=subprocess.DEVNULL, **options)
+    running = psutil.Popen([sys.executable, *arguments], **options)
     try:
         yield running
     finally:
@@ -128,7 +127,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(expected, tmp
         address = json.loads(listing.read_text())["address"]
         options = f"-samples={SAMPLES} -dir=run -no-plots --quiet --cluster {address}"
         with process("-m", "popmodel", "sse", "arms.mod", *options.split()) as client:
-            wait_until(lambda: done() >= 10)
+            wait_until(lambda: done() >= 10 or client.poll() is not None)
             first.kill()
             assert client.wait(120) == 0
         remote = mcmp(subjects=100, cluster=address)

@@ -150,7 +150,7 @@ def test_only_an_alternatives_own_filters_see_the_simulated_values():
 
 
 def test_an_alternative_cannot_observe_what_is_not_simulated():
-    with pytest.raises(InputError, match="observes OTHER, which .* does not simulate"):
+    with pytest.raises(InputError, match=r"observes OTHER, which .* does not simulate"):
         sse(data=arms().assign(OTHER=1), samples=1, alternative_models=ARMS.replace("DV", "OTHER"))
 
 

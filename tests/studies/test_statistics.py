@@ -9,10 +9,11 @@ from statsmodels.stats.proportion import proportion_confint
 import popmodel
 from popmodel.api.starts import perturbed
 from popmodel.studies.comparison import calibrated, noncentrality, proportion
-from popmodel.studies.mapped import Strata, mapped_curve, resampled_power
+from popmodel.studies.mapped import mapped_curve, resampled_power
 from popmodel.studies.performance import performance
 from popmodel.studies.power import Curve, critical_value, power
 from popmodel.studies.recovery import matching
+from popmodel.studies.strata import Strata
 
 quick = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from popmodel.api.inputs import Inputs, ModelLike, Values
 from popmodel.api.mcmp_job import FULL, REDUCED, ROLES, McmpJob
-from popmodel.api.replicates import replicate_seed
+from popmodel.api.replicates import design_of, replicate_seed
 from popmodel.api.starts import by_name
 from popmodel.api.trials import (
     as_written,
     candidate_of,
-    design_of,
     digest,
     dimensions,
     model_digest,

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from popmodel.api.inputs import Inputs
 from popmodel.api.tables import computed_items, filled_tables, predictions
 from popmodel.compiler.engine import Engine
+from popmodel.compiler.record import observed_columns
 from popmodel.compiler.simulation import Simulated, Simulator
 from popmodel.data.dataset import Dataset
 from popmodel.model.arrays import Floats
@@ -20,12 +22,25 @@ def replicate_seed(seed: int, replicate: int) -> np.random.SeedSequence:
     return np.random.SeedSequence(seed, spawn_key=(replicate,))
 
 
-def resampled(design: Dataset, subjects: int, seed: int) -> Dataset:
-    """Whole copies of the design, which keep its arms in proportion, and a random part of one."""
+def design_of(inputs: Inputs, subjects: int | None, seed: int) -> Dataset:
+    """Whole copies of the design and a random part of one. Both keep its arms in proportion."""
+    model, design = inputs.model, inputs.dataset
+    if subjects is None:
+        return design
     copies, extra = divmod(subjects, design.subjects)
-    chosen = np.random.default_rng(replicate_seed(seed, 0)).permutation(design.subjects)[:extra]
-    everyone = np.tile(np.arange(design.subjects), copies)
+    random = np.random.default_rng(replicate_seed(seed, 0))
+    # Even steps through subjects that are sorted by their design take a share of every kind.
+    steps = (np.arange(extra) + random.random()) * design.subjects / max(extra, 1)
+    order = np.lexsort([random.random(design.subjects), *_design_keys(model, design)])
+    everyone, chosen = np.tile(np.arange(design.subjects), copies), order[steps.astype(np.int64)]
     return design.take(np.concatenate([everyone, np.sort(chosen)]), renumber=True)
+
+
+def _design_keys(model: Model, design: Dataset) -> list[Floats]:
+    """Each subject's largest value in each column. That with the fewest values comes last."""
+    names = sorted(design.columns.keys() - {"ID", *observed_columns(model)})
+    keys = [np.fmax.reduceat(design.columns[name], design.starts[:-1]) for name in names]
+    return sorted(keys, key=lambda values: -len(np.unique(values)))
 
 
 class Replicates:

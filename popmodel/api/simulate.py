@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from popmodel.api.inputs import DataLike, Inputs, ModelLike, PathName, Values, read_inputs
-from popmodel.api.replicates import Replicates, resampled
+from popmodel.api.replicates import Replicates, design_of
 from popmodel.api.settings import chosen_seed, chosen_threads, whole
 from popmodel.compiler.record import observed_columns
 from popmodel.report.progress import shown_progress
@@ -61,7 +61,7 @@ def simulate(
 def _prepared(
     inputs: Inputs, samples: int, subjects: int | None, seed: int, threads: int
 ) -> SimulatedData:
-    design = inputs.dataset if subjects is None else resampled(inputs.dataset, subjects, seed)
+    design = design_of(inputs, subjects, seed)
     replicates = Replicates(inputs.model, design, seed, threads)
     return SimulatedData(
         model=inputs.model,

@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from popmodel.api.inputs import Inputs, ModelLike, Values, read_inputs
+from popmodel.api.replicates import design_of
 from popmodel.api.sse_job import Scenario
 from popmodel.api.trials import (
     as_written,
     candidate_of,
-    design_of,
     dimensions,
     name_of,
     other_model,

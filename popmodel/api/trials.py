@@ -14,10 +14,8 @@ import numpy as np
 
 from popmodel.api.inputs import Inputs, ModelLike, Values, read_inputs
 from popmodel.api.plan import planned_covariance, planned_steps
-from popmodel.api.replicates import resampled
 from popmodel.api.settings import chosen_seed, chosen_threads, whole
 from popmodel.api.starts import by_name, started_at
-from popmodel.data.dataset import Dataset
 from popmodel.estimation.space import Space
 from popmodel.model.diagnostics import Diagnostic, InputError
 from popmodel.model.expressions import Expression, Variable
@@ -64,10 +62,6 @@ def within(option: str, value: float, lower: float, upper: float) -> float:
         message = f"this must be a number above {lower:g} and below {upper:g}"
         raise InputError(Diagnostic(f"--{option} {value}", message))
     return float(value)
-
-
-def design_of(inputs: Inputs, subjects: int | None, seed: int) -> Dataset:
-    return inputs.dataset if subjects is None else resampled(inputs.dataset, subjects, seed)
 
 
 def name_of(model: Model) -> str:

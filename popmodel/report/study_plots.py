@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which readers who are colour-blind can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "osD^v"
+_POWER = "Power, with its 95% band"
 _GREY = "0.35"
 _Z_95 = 1.96
 
@@ -73,12 +74,12 @@ def _sse_power(study: Figures, tables: Tables) -> "Figure":
     figure, axes = _power_axes(study["target_power"])
     keys = ["scenario", "reduced", "full"]
     found = tables["comparisons"].set_index(keys)
-    varying = [name for name in keys if tables["power"][name].nunique() > 1] or ["reduced"]
+    varying = [name for name in keys if tables["power"][name].nunique() > 1]
     curves = tables["power"].groupby(keys, sort=False)
     for number, (key, curve) in enumerate(curves):
         names = (("Scenario " * (name == "scenario")) + curve[name].iloc[0] for name in varying)
         style, row = _style(number), found.loc[[key]].iloc[0]
-        _draw_curve(axes, curve, style["color"], _literal(", ".join(names)), number)
+        _draw_curve(axes, curve, style["color"], _literal(", ".join(names) or _POWER), number)
         errors = [[max(row.rate - row.rate_lower, 0)], [max(row.rate_upper - row.rate, 0)]]
         axes.errorbar(row.subjects, row.rate, errors, capsize=2, lw=1, clip_on=False, **style)
     axes.errorbar([], [], [], color=_GREY, marker="o", ls="", label="Share of samples rejected")
@@ -88,9 +89,15 @@ def _sse_power(study: Figures, tables: Tables) -> "Figure":
 def _mcmp_power(study: Figures, tables: Tables) -> "Figure":
     figure, axes = _power_axes(study["target_power"])
     power, needed = tables["power"], study["subjects_for_target"]
-    _draw_curve(axes, power, _COLOURS[0], "Power, with its 95% band")
+    _draw_curve(axes, power, _COLOURS[0], _POWER)
     psn = power.dropna(subset="resampled")
-    axes.plot(psn["subjects"], psn["resampled"], "--", c=_COLOURS[1], label="Resampling alone")
+    axes.plot(
+        psn["subjects"],
+        psn["resampled"],
+        "--",
+        c=_COLOURS[1],
+        label="Resampling alone (PsN's method)",
+    )
     if needed and needed <= power["subjects"].max():
         axes.vlines(needed, 0, study["target_power"], _GREY, ":", lw=1)
         offset: dict[str, Any] = {"xytext": (4, 4), "textcoords": "offset points"}
@@ -163,7 +170,7 @@ def _legend(figure: "Figure", models: Sequence[str]) -> None:
 
 def _power_axes(target: float) -> tuple["Figure", "Axes"]:
     figure = _figure(6.4, 4.2)
-    axes = figure.add_subplot(xlabel="Subjects in all", ylabel="Power (%)", ylim=(0, 101))
+    axes = figure.add_subplot(xlabel="Total number of subjects", ylabel="Power (%)", ylim=(0, 101))
     axes.axhline(target, color=_GREY, ls=":", lw=1)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes

@@ -3,7 +3,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from pytest import approx
-from trials import ARMS, arms, differences, sse
+from trials import ARMS, arms, differences, simulated, sse
 
 import popmodel
 from popmodel import InputError
@@ -74,3 +74,11 @@ def test_a_bad_table_is_refused_with_its_line(text, message):
     Path("table.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         sse(samples=1, scenarios="table.csv")
+
+
+@pytest.mark.parametrize("subjects", [4, 10, 26, 54])
+def test_a_resampled_design_keeps_its_arms_in_proportion(subjects):
+    model = ARMS.replace("* TRT", "* TRT + AGE")
+    data = arms().assign(AGE=lambda rows: rows.ID * 7 % 13)
+    for seed in range(3):
+        assert simulated(model, data, subjects=subjects, seed=seed).TRT.sum() == subjects / 2

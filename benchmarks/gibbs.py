@@ -86,6 +86,9 @@ def report(folder: Path, name: str, draws: int | None, peers: bool) -> None:
         print(f"  {rate / here:.0f} times its {here:.2f} here")
     print(f"  a sweep {seconds / sweeps * 1e3:.2f} ms, with its share of everything else")
     if "hmmlearn" in recorded:
+        before = timed(engine, replace(options, iterations=2))[1]
+        kept = (seconds - before) / (options.chains or 0) / (options.iterations or 0)
+        print(f"  a sweep after burn-in {kept * 1e3:.2f} ms, with trajectories and diagnostics")
         bare = recorded["hmmlearn"]["forward_kernel_cpu_seconds"]
         print(f"  {forward_pass(bare, inputs.dataset.records)}")
 

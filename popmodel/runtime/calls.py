@@ -1,7 +1,7 @@
 """Running a kernel at new parameter values without leaving numba.
 
 The sweeps know each kernel by a handle, which is one array of numbers and addresses. Passing whole
-kernels down through their routines would double the time that those take to compile.
+kernels down through their routines would link the whole evaluator into each of them.
 """
 
 import weakref
@@ -20,8 +20,8 @@ from popmodel.runtime.kernel import (
     POPULATION,
     STAGE_SIGNATURE,
     Kernel,
-    call_address,
     address_of,
+    call_address,
     evaluate,
     prepare,
 )

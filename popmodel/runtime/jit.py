@@ -65,6 +65,12 @@ def leaf(function: Function) -> Function:
     return cast(Function, numba.extending.register_jitable(_nrt=False, **_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A `leaf` that is copied into each caller, where a constant argument unrolls its loops."""
+    decorate = numba.extending.register_jitable(_nrt=False, forceinline=True, **_OPTIONS)
+    return cast(Function, decorate(function))
+
+
 def callback(function: Callable[..., None], signature: Any, identity: str, news: str) -> Any:
     """A `numba.cfunc`, cached under an identity that must determine its code.
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from popmodel.model.arrays import Floats, Ints
-from popmodel.runtime.jit import leaf
+from popmodel.runtime.jit import inlined, leaf
 
 _FAINT = 1e-200
 
@@ -28,27 +28,36 @@ class Paths(NamedTuple):
 
 @leaf
 def draw_paths(paths: Paths, terms: Floats, random: Generator) -> None:
-    """Adds to the counts. Unsigned indices, here and below, spare the test for a negative one."""
+    """Adds to the counts. The usual numbers of states have their own copies of the code."""
+    states = paths.forward.shape[1]
+    if states == 2:
+        _draw(np.uint64(2), paths, terms, random)
+    elif states == 3:
+        _draw(np.uint64(3), paths, terms, random)
+    else:
+        _draw(np.uint64(states), paths, terms, random)
+
+
+@inlined
+def _draw(size: np.uint64, paths: Paths, terms: Floats, random: Generator) -> None:
+    """Unsigned indices, here and below, spare the test for a negative one."""
     members, starts, classes, counts, origins, forward = paths
-    size = np.uint64(forward.shape[1])
     for subject in range(len(starts) - 1):
         rows = classes[starts[subject] : starts[subject + 1]]
-        if not _filter(terms, rows, forward, origins):
+        if not _filter(size, terms, rows, forward, origins):
             _filter_logs(terms, rows, forward, origins)
         state = np.uint64(pick(forward[len(rows) % 2], forward.shape[1], random.random()))
         for back in range(len(rows)):
             t, before, first = np.uint64(len(rows) - 1 - back), np.uint64(0), state * size
-            row, last = np.uint64(rows[t]), first + size - np.uint64(1)
-            point = random.random() * origins[t, last]
-            while first < last:
-                before += np.uint64(origins[t, first] <= point)
-                first += np.uint64(1)
+            row, last = np.uint64(rows[t]), size - np.uint64(1)
+            point = random.random() * origins[t, first + last]
+            for i in range(last):
+                before += np.uint64(origins[t, first + i] <= point)
             counts[row, state] += 1
             counts[row, size + before * size + state] += 1
             if len(members):
-                _perceive(
-                    terms[row], counts[row], members, len(forward[0]), np.int64(state), random
-                )
+                hidden = int(np.int64(state))
+                _perceive(terms[row], counts[row], members, forward.shape[1], hidden, random)
             state = before
 
 
@@ -65,10 +74,10 @@ def pick(weights: Floats, size: int, uniform: float) -> int:
     return chosen
 
 
-@leaf
-def _filter(terms: Floats, rows: Ints, forward: Floats, origins: Floats) -> bool:
+@inlined
+def _filter(size: np.uint64, terms: Floats, rows: Ints, forward: Floats, origins: Floats) -> bool:
     """False if a state that is possible fell so far behind that it might be lost for good."""
-    size, one = np.uint64(forward.shape[1]), np.uint64(1)
+    one = np.uint64(1)
     for j in range(size):
         forward[0, j] = j == 0
     for t in range(np.uint64(len(rows))):
@@ -78,8 +87,6 @@ def _filter(terms: Floats, rows: Ints, forward: Floats, origins: Floats) -> bool
             for i in range(size):
                 below += forward[old, i] * terms[row, i * size + j]
                 origins[t, j * size + i] = below
-                if not below < np.inf:  # This exit also keeps so short a loop from being unrolled.
-                    return False
             forward[new, j] = weight = below * terms[row, size * size + j]
             total += weight
             if not weight > _FAINT and below > 0 and terms[row, size * size + size + j] > -np.inf:

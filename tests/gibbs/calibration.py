@@ -15,6 +15,7 @@ from scipy.special import expit
 import popmodel
 from popmodel.compiler.engine import Engine
 from popmodel.data.read import read
+from popmodel.estimation.gibbs.blocks import Conditionals
 from popmodel.estimation.gibbs.chain import Chain, Shared
 from popmodel.estimation.gibbs.prior import Prior
 
@@ -169,13 +170,14 @@ def ranks(case, samples, seed):
     for own in np.random.SeedSequence(seed).spawn(samples):
         truth, data = case.simulate(random)
         prior = Prior(Engine(model, read(model, data)))
-        chain = Chain(Shared(prior), own)
+        shared = Shared(prior)
+        # A sample whose subjects happen to be alike would otherwise have no conjugate draws.
+        shared.conditionals = Conditionals(prior, shared.random, wanted=case.conjugate)
+        chain = Chain(shared, own)
         chain.settle(prior.repaired(prior.parameters.values))
         if case.conjugate:
             chain.sweeps, chain.tuning = 1, chain.tuning._replace(period=10**9)
         else:
-            chain.blocks = chain.blocks._replace(table=chain.blocks.table[:0])
-            chain.tuning = chain.tuning._replace(period=1)
             chain.learn(chain.advance(60)[1])
         chain.advance(5 * case.thin)
         chain.stop_adapting()

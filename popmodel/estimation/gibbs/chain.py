@@ -128,8 +128,9 @@ class Chain:
         time, period, learnt = self.tuning.time, self.tuning.period, self.tuning.learnt
         if len(usable) > 3:
             self._root = metric.improved(self._root, usable[:, AFTER], usable[:, SLOPE])
+            jumps = np.nan_to_num(trace[:, BETWEEN] - trace[:, BEFORE], posinf=0, neginf=0)
             period = metric.period(
-                self._root, np.nan_to_num(trace[:, BETWEEN] - trace[:, BEFORE], posinf=0, neginf=0)
+                self._root, jumps, len(self.paths.counts) < len(self.paths.classes)
             )
             time = _QUARTER_TURN * (
                 1 if self.sampler else metric.reach(self._root, usable[:, AFTER])

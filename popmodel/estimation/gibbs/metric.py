@@ -8,6 +8,7 @@ _LONGEST_PERIOD = 32
 # Conjugate draws that renew this share of the variance in their worst direction need a trajectory
 # after every sweep. Those that renew more need proportionately fewer.
 _SLOW = 1 / 150
+_CHEAPER = 3  # About how many times less a sweep costs when rows share their terms.
 
 
 def improved(root: Floats, x: Floats, slopes: Floats) -> Floats:
@@ -27,10 +28,13 @@ def reach(root: Floats, x: Floats) -> float:
     return float(np.clip((x.std(axis=0) / np.linalg.norm(root, axis=1)).max(), 1, 4))
 
 
-def period(root: Floats, jumps: Floats) -> int:
+def period(root: Floats, jumps: Floats, cheap: bool) -> int:
+    """Trajectories are rarer beside `cheap` sweeps, to keep their share of the time the same."""
     scaled = np.linalg.solve(root, jumps.T)
     renewed = np.linalg.eigvalsh(scaled @ scaled.T / (2 * len(jumps)))[0]
-    return int(np.clip(renewed / _SLOW, 1, _LONGEST_PERIOD))
+    # A sample's least eigenvalue falls short by up to this factor (Marchenko and Pastur 1967).
+    renewed /= max(1 - np.sqrt(len(root) / len(jumps)), 0.5) ** 2
+    return max(int(min(renewed / _SLOW, _LONGEST_PERIOD) * (_CHEAPER if cheap else 1)), 1)
 
 
 def _covariance(rows: Floats) -> Floats:

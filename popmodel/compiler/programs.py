@@ -75,6 +75,15 @@ class Programs:
         slopes = [x for k in self.free for x in tangents(shifts, {self.world.parameter(k): one})]
         return self._machine([*shifts, *slopes], []), [k for k in places if k in self.free]
 
+    @property
+    def shared(self) -> tuple[list[int], list[int]]:
+        """The places of the parameters, and the ETAs, that every state's emission involves."""
+        one = self.likelihood
+        levels = [one.own, *(member.emissions for member in one.members)]
+        nodes = {x for level in levels for x in set.intersection(*(set(ancestors([e])) for e in level))}
+        places = sorted(node.data for node in nodes if node.op == "parameter")
+        return places, [k for k, eta in enumerate(one.etas) if eta in nodes]
+
     @cached_property
     def smoothing(self) -> Machine:
         """Each state's probability on each row, times a weight that follows the ETAs: first the

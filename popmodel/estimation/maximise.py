@@ -13,7 +13,7 @@ from popmodel.estimation.marginal import Marginal, pilot, share_out
 from popmodel.estimation.newton import Curvature, Descent, Objective, Slope
 from popmodel.estimation.sampler import Sampler
 from popmodel.estimation.space import Space
-from popmodel.model.arrays import Floats
+from popmodel.model.arrays import Bools, Floats
 from popmodel.model.model import Estimation
 
 _MOST_ITERATIONS, _MOST_BURN_IN, _AVERAGING = 2000, 300, 3
@@ -100,25 +100,43 @@ class Search:
 
     def by_saem(self, sampler: Sampler, x: Floats) -> Floats:
         """Explores until the convergence test passes, and then averages."""
-        x = saem.loosened(sampler, self.space, x)
-        state, objectives, searched = saem.State(x, None, np.inf, 1.0), [], 0
-        best = np.inf, x
+        everything, subjects = np.ones(len(x), dtype=bool), len(sampler.everyone)
+        shared = saem.shared_coordinates(sampler.engine, self.space)
+        state = saem.State(x, None, np.inf, 1.0)
+        if sampler.engine.model.chain and shared.any():
+            # This stage ends as soon as an iteration gains less than one unit a subject.
+            state = self._explore(
+                sampler, state, shared, lambda seen: len(seen) > 1 and seen[-2] - seen[-1] < subjects
+            )
+        state = self._explore(sampler, state._replace(inverse=None), everything, saem.has_settled)
+        for k in range(min(_AVERAGING, self.options.iterations or _AVERAGING)):
+            before, state = state.x, saem.step(sampler, self.space, state, 1 / (k + 2), everything)
+            self.note("SAEM", before, state.objective)
+        return state.x
+
+    def _explore(
+        self,
+        sampler: Sampler,
+        state: saem.State,
+        free: Bools,
+        is_done: Callable[[list[float]], bool],
+    ) -> saem.State:
+        best = state = state._replace(x=saem.loosened(sampler, self.space, state.x, free))
+        objectives, searched = list[float](), 0
         burn_in = _MOST_BURN_IN if self.options.burn_in is None else self.options.burn_in
-        while len(objectives) < burn_in and not saem.has_settled(objectives):
+        while len(self.history) < burn_in and not is_done(objectives):
             # The modes are found anew when the proposals have fallen behind the parameters.
             if len(objectives) - searched >= (2 if state.efficiency < 0.3 else 15):
                 sampler.search(self.space.point(state.x), 1)
                 searched, state = len(objectives), state._replace(inverse=None)
-            before, state = state.x, saem.step(sampler, self.space, state, 1.0)
+            before, state = state, saem.step(sampler, self.space, state, 1.0, free)
+            self.note("SAEM", before.x, state.objective)
+            if not state.objective < min(objectives, default=np.inf) + 100 * len(sampler.everyone):
+                sampler.search(self.space.point(best.x), 4)  # The draws have lost some subject.
+                return best._replace(inverse=None)
+            best = before if state.objective < min(objectives, default=np.inf) else best
             objectives.append(state.objective)
-            self.note("SAEM", before, state.objective)
-            best = min(best, (state.objective, before), key=lambda pair: pair[0])
-            if not state.objective < best[0] + 100 * len(sampler.everyone):
-                return best[1]  # The draws have lost the subjects. Newton's method starts afresh.
-        for k in range(min(_AVERAGING, self.options.iterations or _AVERAGING)):
-            before, state = state.x, saem.step(sampler, self.space, state, 1 / (k + 2))
-            self.note("SAEM", before, state.objective)
-        return state.x
+        return state
 
     def by_sampling(self, sampler: Sampler, x: Floats) -> Optimum:
         """Newton's method on the sampled likelihood, until new draws agree that it has ended."""

@@ -9,7 +9,7 @@ from popmodel.estimation import newton
 from popmodel.estimation.newton import Descent, Slope
 from popmodel.estimation.sampler import Sampler
 from popmodel.estimation.space import Space
-from popmodel.model.arrays import Floats
+from popmodel.model.arrays import Bools, Floats
 
 _COOLING = 0.5  # While exploring, no variance of OMEGA falls below this share of its last value.
 _WINDOW = 6
@@ -22,44 +22,36 @@ class State(NamedTuple):
     efficiency: float  # The share of the draws that was effective for the median subject.
 
 
-def loosened(sampler: Sampler, space: Space, x: Floats) -> Floats:
-    """The start, with OMEGA widened where the subjects lie far from it.
+def shared_coordinates(engine: Engine, space: Space) -> Bools:
+    """Those that act alike in every hidden state.
 
-    Under a tight prior in the wrong place, a subject would sooner take the wrong hidden states
-    than the right ETAs, and the first M-step would make that permanent. So for a chain one ETA is
-    widened at a time, whichever explains the data best.
+    From a rough start they are fitted first. Otherwise the states would be used to make up for
+    them, and lose the meaning that the start gave them for good.
     """
-    engine = sampler.engine
-    places = engine.model.parameters.covariance_places("OMEGA")
-    moving = space.coordinates_of(places)
-    free = np.array([not space.entries[place].fixed for place in np.diag(places)])
+    places, etas = engine.programs.shared
+    omega = engine.model.parameters.covariance_places("OMEGA")
+    return space.coordinates_of(np.append(places, np.diag(omega)[etas]).astype(np.int64))
 
-    def widened(stretch: Floats) -> Floats:
-        values = space.point(x).values
-        values[places] *= np.outer(stretch, stretch)
-        return space.with_covariances(x, values, moving)
 
-    def fit_of(trial: Floats) -> float:
-        sampler.search(space.point(trial), 1)
-        return float(np.median(sampler.adapt(space.point(trial), 32, grow=False)[0].log_likelihoods))
-
-    for _ in range(len(places) + 2):
+def loosened(sampler: Sampler, space: Space, x: Floats, free: Bools) -> Floats:
+    """The start, with the `free` part of OMEGA widened where the subjects lie far from it."""
+    places = sampler.engine.model.parameters.covariance_places("OMEGA")
+    moving = space.coordinates_of(places) & free
+    for _ in range(5):
         point = space.point(x)
+        sd = np.linalg.norm(point.factor, axis=1)
         sizes = np.sqrt(np.mean(sampler.centres(point) ** 2, axis=0))
-        ratios = np.where(free, sizes / np.linalg.norm(point.factor, axis=1), 0)
-        far = np.flatnonzero(ratios > 2)
-        if not len(far):
+        stretch = np.where(sizes > 2 * sd, 3 * sizes / sd, 1)
+        point.values[places] *= np.outer(stretch, stretch)
+        wider = space.with_covariances(x, point.values, moving)
+        if np.allclose(wider, x):
             break
-        stretch = np.where(ratios > 2, 2 * ratios, 1)
-        if engine.model.chain and len(far) > 1:
-            x = max((widened(np.where(np.arange(len(free)) == k, stretch, 1)) for k in far), key=fit_of)
-        else:
-            x = widened(stretch)
+        x = wider
         sampler.search(space.point(x), 1)
     return x
 
 
-def step(sampler: Sampler, space: Space, state: State, gain: float) -> State:
+def step(sampler: Sampler, space: Space, state: State, gain: float, free: Bools) -> State:
     """Draws the ETAs, maximises as if they were data, and moves `gain` of the way there.
 
     The maximisation interweaves two views of the draws (Yu and Meng 2011). Holding the ETAs still
@@ -68,11 +60,11 @@ def step(sampler: Sampler, space: Space, state: State, gain: float) -> State:
     engine, point = sampler.engine, space.point(state.x)
     size = 16 * 2 ** int(np.log2(max(point.factor.shape[1] / 2, 2)))
     found, efficiencies, draws = sampler.adapt(point, size, grow=False)
-    complete = _Complete(engine, space, point.factor @ draws)
+    complete = _Complete(engine, space, point.factor @ draws, free)
     x, inverse = complete.improve(state.x, state.inverse)
     means = found.means @ point.factor.T
     spread = point.factor @ found.covariances.mean(axis=0) @ point.factor.T
-    x = _population(engine, space, x, means, spread)
+    x = _population(engine, space, x, means, spread, free)
     objective = -2 * float(found.log_likelihoods.sum())
     return State(state.x + gain * (x - state.x), inverse, objective, float(np.median(efficiencies)))
 
@@ -94,10 +86,10 @@ def has_settled(objectives: list[float]) -> bool:
 class _Complete:
     """-2 log-likelihood of the data given the draws, in all the coordinates but OMEGA's."""
 
-    def __init__(self, engine: Engine, space: Space, etas: Floats) -> None:
+    def __init__(self, engine: Engine, space: Space, etas: Floats, free: Bools) -> None:
         self.engine, self.space, self.etas = engine, space, etas
         omega = engine.model.parameters.covariance_places("OMEGA")
-        self.moving = space.coordinates_of(engine.free) & ~space.coordinates_of(omega)
+        self.moving = free & space.coordinates_of(engine.free) & ~space.coordinates_of(omega)
 
     def improve(self, x: Floats, inverse: Floats | None) -> tuple[Floats, Floats | None]:
         def objective(part: Floats) -> Slope:
@@ -131,14 +123,14 @@ class _Complete:
         return Slope.checked(x, totals[0], gradient, gradient[None])
 
 
-def _population(engine: Engine, space: Space, x: Floats, means: Floats, spread: Floats) -> Floats:
+def _population(engine: Engine, space: Space, x: Floats, means: Floats, spread: Floats, free: Bools) -> Floats:
     """Generalised least squares of MU + ETA on the MUs' parameters, and then OMEGA."""
     point, places = space.point(x), engine.model.parameters.covariance_places("OMEGA")
     whiten, (shifts, slopes) = np.linalg.pinv(point.factor), engine.shifts(point.values)
     # A parameter whose ETA has no variance cannot move while MU + ETA stays still.
     pinned = engine.free[slopes[:, :, ~space.random].any(axis=(0, 2))]
     others = np.union1d(np.setdiff1d(engine.free, engine.centred), pinned)
-    moving = space.coordinates_of(engine.centred) & ~space.coordinates_of(others)
+    moving = free & space.coordinates_of(engine.centred) & ~space.coordinates_of(others)
     if moving.any():
         jacobian = space.jacobians(x)[0][moving][:, engine.free]
         design = (whiten @ slopes.mT).reshape(-1, len(engine.free)) @ jacobian.T
@@ -155,4 +147,4 @@ def _population(engine: Engine, space: Space, x: Floats, means: Floats, spread: 
     values[places] = omega + np.diag(
         np.maximum(_COOLING * np.diag(values[places]) - np.diag(omega), 0)
     )
-    return space.with_covariances(x, values, space.coordinates_of(places))
+    return space.with_covariances(x, values, free & space.coordinates_of(places))

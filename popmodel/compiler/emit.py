@@ -12,6 +12,7 @@ from popmodel.compiler.graph import REDUCTIONS, Node
 from popmodel.compiler.instructions import instruction, truth
 from popmodel.compiler.schedule import BACKWARD, PHASES, Fork, Place, Region, Schedule, Slot
 from popmodel.runtime.kernel import DATA, LANES, POPULATION, SUBJECT
+from popmodel.runtime.lanes import WIDTH
 from popmodel.runtime.system import HEADER
 from popmodel.runtime.vector import DOUBLE, INTEGER, Lanes, Value
 
@@ -153,23 +154,30 @@ class _Stage:
         return instruction(self.lanes, node, [self._value(arg) for arg in node.args])
 
     def _advance(self, node: Node) -> list[Value]:
-        """Fills the workspace, calls the event loop, and reads the states back."""
-        builder, lanes, equations = self.builder, self.lanes, node.data
+        """Fills the workspace, calls the event loop, and reads the states back.
+
+        The event loop always has a full vector, so a scalar program's value fills every lane.
+        """
+        builder, equations, wide = self.builder, node.data, Lanes(self.builder, WIDTH)
         slot, at, callbacks = self.schedule.systems[node]
-        space, values = self._pointer(slot, False), [self._value(arg) for arg in node.args]
+        address = builder.add(
+            builder.ptrtoint(self._pointer(slot, False), INTEGER), INTEGER(8 * WIDTH - 1)
+        )
+        space = builder.inttoptr(builder.and_(address, INTEGER(-8 * WIDTH)), DOUBLE.as_pointer())
+        values = [self._value(arg) for arg in node.args]
         addresses = [self._address(symbol_of(callback)) for callback in callbacks]
         header = [
-            *(lanes.width, lanes.led, *[*addresses, 0][:2]),
+            *(self.lanes.led, *[*addresses, 0][:2]),
             *(equations.compartments, equations.states, equations.model_times),
-            *(at.results - at.captured, *equations.tolerances),
-            *(lanes.scalar(item) for item in values[: len(ROW_ITEMS)]),
+            *(at.peaks - at.captured, *equations.tolerances),
+            *(self.lanes.scalar(item) for item in values[: len(ROW_ITEMS)]),
         ]
         for k, value in enumerate(header):
             self._write(Lanes(builder, 1).value(value), self._offset(space, k))
-        rows = [*range(at.span), *range(at.amounts, at.inflows), *range(at.captured, at.results)]
-        cells = {row: self._offset(space, HEADER + row * lanes.width) for row in rows}
+        rows = [*range(at.span), *range(at.amounts, at.inflows), *range(at.captured, at.peaks)]
+        cells = {row: self._offset(space, HEADER + row * WIDTH) for row in rows}
         for cell, value in zip(cells.values(), values[len(ROW_ITEMS) :], strict=True):
-            self._write(value, cell)
+            self._write(wide.value(value), cell)
         builder.call(self._function(ADVANCE), [space])
         return [self._read(cells[row]) for row in range(at.amounts, at.inflows)]
 

@@ -9,7 +9,7 @@ import numpy as np
 from popmodel.compiler.complaints import complain, whereabouts
 from popmodel.compiler.inputs import Inputs
 from popmodel.compiler.machine import Bound, Machine
-from popmodel.compiler.programs import WIDTH, programs_for
+from popmodel.compiler.programs import programs_for
 from popmodel.compiler.record import observed_columns
 from popmodel.compiler.validate import data_mistakes
 from popmodel.data.dataset import Dataset
@@ -19,6 +19,7 @@ from popmodel.model.expressions import Expression, Variable
 from popmodel.model.model import Model
 from popmodel.model.statements import walk
 from popmodel.runtime.kernel import DATA
+from popmodel.runtime.lanes import WIDTH
 
 _MOST_IMPOSSIBLE = 5
 

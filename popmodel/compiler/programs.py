@@ -18,8 +18,7 @@ from popmodel.compiler.summaries import summaries
 from popmodel.compiler.total import Total, log_sum
 from popmodel.model.expressions import Expression
 from popmodel.model.model import Model
-
-WIDTH = 16  # Four AVX2 vectors: enough independent work to hide the latency of `exp`.
+from popmodel.runtime.lanes import WIDTH
 
 
 class Programs:
@@ -28,10 +27,10 @@ class Programs:
         self.graph, self.likelihood = self.world.graph, Likelihood(model, self.world, interaction)
         self.total = Total(self.likelihood)
         random = any(x.kind == "OMEGA" and x.value for x in model.parameters.entries)
-        self.width = 1 if not random else 4 if shape.long else WIDTH
         self.free = self._free_parameters([self.total.density])
         # The event loop is compiled once for all models, so no derivative runs through it.
         self.differenced = any(node.op == "advance" for node in ancestors([self.total.density]))
+        self.width = 1 if not random else 4 if shape.long and not self.differenced else WIDTH
 
     @cached_property
     def value(self) -> Machine:
@@ -80,7 +79,9 @@ class Programs:
         """The places of the parameters, and the ETAs, that every state's emission involves."""
         one = self.likelihood
         levels = [one.own, *(member.emissions for member in one.members)]
-        nodes = {x for level in levels for x in set.intersection(*(set(ancestors([e])) for e in level))}
+        nodes = {
+            x for level in levels for x in set.intersection(*(set(ancestors([e])) for e in level))
+        }
         places = sorted(node.data for node in nodes if node.op == "parameter")
         return places, [k for k, eta in enumerate(one.etas) if eta in nodes]
 

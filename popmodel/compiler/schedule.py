@@ -28,6 +28,7 @@ from popmodel.compiler.graph import (
 from popmodel.compiler.loops import Loop
 from popmodel.runtime.cache import source_digest
 from popmodel.runtime.kernel import DATA, LANES, POPULATION, SUBJECT
+from popmodel.runtime.lanes import WIDTH
 from popmodel.runtime.system import Layout, layout, workspace_size
 
 BEFORE, FORWARD, BETWEEN, BACKWARD, AFTER = PHASES = range(5)
@@ -152,11 +153,11 @@ class Schedule:
         captured = len(node.args) - len(ROW_ITEMS) - 1 - 3 * sizes[0] - sum(sizes[1:])
         at = layout(*sizes, captured)
         callbacks = [
-            Program(nodes, [], 0, program.width, program.led)
+            Program(nodes, [], 0, WIDTH, program.led)
             for nodes in (equations.function, equations.jacobian)
             if nodes
         ]
-        slot = self._claim("fixed", workspace_size(at.rows, program.width))
+        slot = self._claim("fixed", workspace_size(at))
         return Workspace(slot, at, [Schedule(callback) for callback in callbacks])
 
     def _forks(self) -> tuple[dict[Node, Fork], dict[Node, int]]:

@@ -46,6 +46,7 @@ class Conditional:
             np.flatnonzero(space.random),
             np.arange(engine.dataset.subjects),
         )
+        self._values = point.values
         self._shifts, slopes = engine.shifts(point.values)
         # A parameter that only shifts ETAs with a variance needs no lanes of its own.
         pinned = slopes[:, :, ~space.random].any(axis=(0, 2))
@@ -54,7 +55,7 @@ class Conditional:
         self._work = (engine.lengths + 10) * 300
         start = np.zeros((len(self._subjects), len(self._rows)))
         start = start if etas is None else np.nan_to_num(etas[:, self._rows])
-        unknown = np.full((*start.shape, len(self._rows)), np.nan)
+        unknown = np.full((len(start), len(self._varied), len(self._rows)), np.nan)
         self._known = [(start, np.zeros_like(start), unknown)] * engine.class_count
         self._best, self._starts = np.inf, min(max(starts, _RESTARTS), _MOST_RESTARTS)
         self._restarts = self._starts * (etas is None)
@@ -82,6 +83,7 @@ class Conditional:
         found = Slope.checked(x, values.sum(), scores.sum(axis=0), scores)
         if found.value < self._best or (self._restarts and np.isfinite(found.value)):
             self._best, self._shifts, self._restarts = found.value, shifts, 0
+            self._values = point.values
             self._known = [terms[:3] for terms in classes]
         return found
 
@@ -109,6 +111,7 @@ class Conditional:
         sd = np.maximum(np.sqrt((factor**2).sum(axis=1)), 1e-3)
         steps = np.append(_ETA_STEPS[self._method] * sd, steps)
         moved = np.nan_to_num((self._shifts - shifts)[:, self._rows], posinf=0, neginf=0)
+        change = (point.values - self._values)[engine.free[self._direct]]
         for number, (etas, pulls, curvatures) in enumerate(self._known, 1):
             inputs = np.concatenate(
                 [np.zeros(engine.eta_count), [number], point.values[engine.free]]
@@ -118,7 +121,8 @@ class Conditional:
             )
             shapes = (), factor.shape, steps.shape, factor.shape
             blank = (np.zeros((len(etas), *shape)) for shape in shapes)
-            found.append(Terms(etas + moved, pulls.copy(), curvatures.copy(), *blank))
+            pulled = pulls + np.nan_to_num(change @ curvatures[:, len(factor) :])
+            found.append(Terms(etas + moved, pulled, curvatures.copy(), *blank))
             arguments = self._kernel, setting, found[-1]
             spread(conditional_terms, self._subjects, self._work, engine.threads, *arguments)
         return found

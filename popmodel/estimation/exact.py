@@ -22,4 +22,5 @@ class Exact:
         jacobian = self.space.jacobians(x)[0][:, self.engine.free]
         scores = -2 * results[:, 1 + self.engine.eta_count :] @ jacobian.T
         value, gradient = -2 * self._counts @ results[:, 0], self._counts @ scores
-        return Slope.checked(x, value, gradient, scores * np.sqrt(self._counts)[:, None])
+        found = Slope.checked(x, value, gradient, scores * np.sqrt(self._counts)[:, None])
+        return found._replace(subjects=self.engine.dataset.subjects)

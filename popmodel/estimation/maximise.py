@@ -106,7 +106,10 @@ class Search:
         if sampler.engine.model.chain and shared.any():
             # This stage ends as soon as an iteration gains less than one unit a subject.
             state = self._explore(
-                sampler, state, shared, lambda seen: len(seen) > 1 and seen[-2] - seen[-1] < subjects
+                sampler,
+                state,
+                shared,
+                lambda seen: len(seen) > 1 and seen[-2] - seen[-1] < subjects,
             )
         state = self._explore(sampler, state._replace(inverse=None), everything, saem.has_settled)
         for k in range(min(_AVERAGING, self.options.iterations or _AVERAGING)):
@@ -193,7 +196,8 @@ class Search:
                 break
             # After a long way, what was learnt on the way says less than the scores do.
             if state.at.value - moved.at.value > 10 and _has_scores(moved.at):
-                moved = Descent(moved.at, _scoring_inverse(moved.at))
+                inverse = newton.learnt(_scoring_inverse(moved.at), state.at, moved.at, True)
+                moved = Descent(moved.at, inverse)
             state, self.iterations = moved, self.iterations + 1
             self.note("Maximising", state.at.x, state.at.value)
         return state
@@ -224,7 +228,8 @@ def _has_scores(at: Slope) -> bool:
 
 def _scoring_inverse(at: Slope) -> Floats:
     """With enough subjects, the spread of their scores is about the curvature, and costs nothing."""
-    outer = at.scores.T @ at.scores / 2
+    count = at.subjects or len(at.scores)
+    outer = at.scores.T @ at.scores / 2 - np.outer(at.gradient, at.gradient) / (2.2 * count)
     ridge = 0.2 * len(at.x) / len(at.scores) * np.diag(outer) + 0.5
     return Curvature.of(outer + np.diag(ridge)).inverse()
 

@@ -18,6 +18,7 @@ class Slope(NamedTuple):
     value: float
     gradient: Floats
     scores: Floats  # (subjects, coordinates), scaled so that `scores.T @ scores` is NONMEM's S.
+    subjects: int = 0  # If a row of `scores` may stand for several.
 
     @classmethod
     def checked(cls, x: Floats, value: float, gradient: Floats, scores: Floats) -> "Slope":
@@ -112,12 +113,18 @@ def step(objective: Objective, state: Descent, linear: Bools, slack: float = 0) 
     there = _search(objective, here, direction, _LONGEST_STEP / max(longest, 1e-3), slack)
     if there is None:
         return None
+    return Descent(there, learnt(state.inverse, here, there))
+
+
+def learnt(inverse: Floats, here: Slope, there: Slope, rescale: bool = False) -> Floats:
+    """BFGS's update. With `rescale`, the inverse is first brought to the size that the step shows."""
     moved, change = there.x - here.x, there.gradient - here.gradient
-    curving, inverse = moved @ change, state.inverse
-    if curving > 1e-3 * -(moved @ here.gradient):
-        turn = np.eye(len(moved)) - np.outer(moved, change) / curving
-        inverse = turn @ inverse @ turn.T + np.outer(moved, moved) / curving
-    return Descent(there, inverse)
+    curving = moved @ change
+    if not curving > 1e-3 * -(moved @ here.gradient):
+        return inverse
+    inverse = inverse * max(curving / (change @ inverse @ change), 1) if rescale else inverse
+    turn = np.eye(len(moved)) - np.outer(moved, change) / curving
+    return turn @ inverse @ turn.T + np.outer(moved, moved) / curving  # type: ignore[no-any-return]
 
 
 def _search(

@@ -123,7 +123,9 @@ class _Complete:
         return Slope.checked(x, totals[0], gradient, gradient[None])
 
 
-def _population(engine: Engine, space: Space, x: Floats, means: Floats, spread: Floats, free: Bools) -> Floats:
+def _population(
+    engine: Engine, space: Space, x: Floats, means: Floats, spread: Floats, free: Bools
+) -> Floats:
     """Generalised least squares of MU + ETA on the MUs' parameters, and then OMEGA."""
     point, places = space.point(x), engine.model.parameters.covariance_places("OMEGA")
     whiten, (shifts, slopes) = np.linalg.pinv(point.factor), engine.shifts(point.values)

@@ -59,6 +59,7 @@ class Space:
         self._slices = [slice(end - n, end) for n, end in zip(sizes, np.cumsum(sizes), strict=True)]
         self.start = np.concatenate([[], *(group.start for group in self._groups)])
         self.linear = np.repeat([group.linear for group in self._groups], sizes).astype(bool)
+        self._last: tuple[bytes, tuple[Batch, Batch, Batch]] | None = None
         self.bounds = [places for group in self._groups for places in group.bounds]
 
     def coordinates_of(self, places: Ints) -> Bools:
@@ -77,7 +78,8 @@ class Space:
         return x
 
     def point(self, x: Floats) -> Point:
-        return Point(*(part[0] for part in self._evaluate(x[None])[:2]))
+        values, factor, _ = self._expansion(x)
+        return Point(values[0].real.copy(), factor[0].real.copy())
 
     def given(self) -> Point:
         """The start exactly as it was given, also on a bound."""
@@ -85,12 +87,19 @@ class Space:
 
     def roots(self, x: Floats) -> Floats:
         """Each is zero on one of the `bounds`, and of order one at a typical value."""
-        return self._evaluate(x[None])[2][0]  # type: ignore[no-any-return]
+        return self._expansion(x)[2][0].real  # type: ignore[no-any-return]
 
     def jacobians(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """Of the values, the factor and the roots, with the coordinate as the first axis."""
-        values, factor, roots = self._evaluate(x + 1e-30j * np.eye(len(x)))
-        return values.imag * 1e30, factor.imag * 1e30, roots.imag * 1e30
+        values, factor, roots = self._expansion(x)
+        return values[1:].imag * 1e30, factor[1:].imag * 1e30, roots[1:].imag * 1e30
+
+    def _expansion(self, x: Floats) -> tuple[Batch, Batch, Batch]:
+        """At the point, and then a complex step along each coordinate. The last is remembered."""
+        key, last = x.tobytes(), self._last
+        if last is None or last[0] != key:
+            self._last = last = key, self._evaluate(x + 1e-30j * np.eye(len(x) + 1, len(x), -1))
+        return last[1]
 
     def _evaluate(self, x: Batch) -> tuple[Batch, Batch, Batch]:
         extended, roots = np.tile(self._base.astype(x.dtype), (len(x), 1)), [x[:, :0]]
@@ -154,6 +163,8 @@ def _block(parameters: Parameters, family: list[Ints], in_factor: list[Ints]) ->
     diagonal, sd = rows == columns, np.sqrt(np.diag(covariance))
     scales = np.array([_scale(size)[0] for size in sd])[rows]
 
+    powers = np.array([2] * len(family) + [1] * len(in_factor))
+
     def locate(covariance: Floats) -> Floats:
         x = lower_factor(covariance)[rows, columns] / scales
         return np.where(diagonal, np.maximum(np.arcsinh(x), _NUDGE), x)
@@ -164,13 +175,19 @@ def _block(parameters: Parameters, family: list[Ints], in_factor: list[Ints]) ->
         parts = [factor @ factor.mT] * len(family) + [factor] * len(in_factor)
         return np.hstack([part.reshape(len(x), first.size) for part in parts]), x[:, diagonal]
 
+    def single(x: Batch) -> tuple[Batch, Batch]:
+        """The same for a block of one, in a fifth of the time."""
+        return (scales * np.sinh(x)) ** powers, x
+
     def fit(values: Floats) -> Floats:
         return locate(np.mean([values[places] for places in family], axis=0))
 
     # Where a row of the factor ends in zero, the row's variance is zero or wholly explained.
     bounds = [np.concatenate([at[k, : k + 1] for at in family]) for k in range(len(first))]
     places = np.concatenate([at.ravel() for at in family + in_factor])
-    return _Group(locate(covariance), places, transform, bounds, fit=fit)
+    return _Group(
+        locate(covariance), places, transform if len(first) > 1 else single, bounds, fit=fit
+    )
 
 
 def _rows(parameters: Parameters) -> Iterator[_Group]:

@@ -35,7 +35,7 @@ class Terms(NamedTuple):
 
     etas: Floats
     pulls: Floats  # Half of phi's slope there.
-    curvatures: Floats  # Half of its Hessian. NaN if that is not known.
+    curvatures: Floats  # The pull's slopes in each varied input. NaN if they are not known.
     values: Floats
     covariances: Floats  # Of the ETAs.
     slopes: Floats  # In each varied input, an ETA's being that in a shift of its mean.
@@ -83,7 +83,7 @@ def _whitened(factor: Floats, matrix: Floats) -> Floats:
 def _best_mode(probe: Probe, setting: Setting, terms: Terms) -> tuple[Floats, Local]:
     """Starts where the last mode and its curvature predict, and then from the other starts."""
     subject, factor, size = probe.subject, setting.factor, len(setting.factor)
-    known = terms.curvatures[subject]
+    known = terms.curvatures[subject, :size]
     root, proper = la.cholesky(_whitened(factor, known), 1.0)
     if proper:
         pull = la.apply(known, terms.etas[subject])
@@ -122,7 +122,7 @@ def _descend(
             inverse = la.inverse(root if proper else la.cholesky(la.matrix(size, size), 1.0)[0])
         direction = la.apply(inverse, slope)
         promised, step = la.dot(direction, slope), 1.0
-        if promised < 1e-11:
+        if promised < (1e-7 if setting.gradient else 1e-11):  # The gradient corrects for it.
             break
         for j in range(size):
             step = min(step, 2 / abs(direction[j]))
@@ -185,7 +185,7 @@ def _gradient(
         la.accumulate(left, 2.0, here.scores[0])
         la.accumulate(left, -2.0, la.apply(here.information[0], shift))
     else:
-        left, right = here.slopes[0], _follow_mode(probe, setting, here, mixed, gain, terms)
+        left, right = here.slopes[0], _follow_mode(probe, setting, u, here, mixed, terms)
     for k in range(len(steps)):
         slopes[k] += here.slopes[0, k] if k < size else moved.input_slopes[k]
     for i in range(size):
@@ -196,18 +196,32 @@ def _gradient(
 
 @routine
 def _follow_mode(
-    probe: Probe, setting: Setting, here: Local, mixed: Floats, gain: Floats, terms: Terms
+    probe: Probe, setting: Setting, u: Floats, here: Local, mixed: Floats, terms: Terms
 ) -> Floats:
-    """Adds what the determinant gains because the mode moves, and gives the multiplier for it."""
+    """Adds what the determinant gains because the mode moves, and gives the multiplier for it.
+
+    The differences hold the true Hessian, so the search's last Newton step is taken here too.
+    """
     subject, factor, size = probe.subject, setting.factor, len(setting.factor)
     curvature, slopes = terms.curvatures[subject], terms.slopes[subject]
-    for i in range(size):
-        terms.pulls[subject, i] = here.slopes[0, i] / 2
+    for k in range(len(mixed)):
         for j in range(size):
-            curvature[i, j] = (mixed[i, j] + mixed[j, i]) / 4
-    root, proper = la.cholesky(_whitened(factor, curvature), 1.0)
-    back = la.multiply(la.inverse(root), la.transpose(factor)) if proper else la.transpose(gain)
-    multiplier = la.vector(size)
-    la.accumulate(multiplier, 0.5, la.apply(back, slopes[:size]))
+            curvature[k, j] = (mixed[k, j] + (mixed[j, k] if k < size else mixed[k, j])) / 4
+    root, proper = la.cholesky(_whitened(factor, curvature[:size]), 1.0)
+    inverse = la.inverse(
+        root if proper else la.cholesky(_whitened(factor, here.information[0]), 1.0)[0]
+    )
+    multiplier, downhill = la.vector(size), _objective(factor, u, here)[1]
+    la.accumulate(multiplier, 0.5, la.apply(inverse, la.apply(la.transpose(factor), slopes[:size])))
+    step = la.apply(inverse, downhill)
+    moved = la.apply(factor, step)
+    if la.dot(step, downhill) < 1e-4:
+        terms.values[subject] += la.dot(slopes[:size], moved) - la.dot(step, downhill)
+        la.accumulate(u, 1.0, step)
+        la.accumulate(terms.etas[subject], 1.0, moved)
+        la.accumulate(here.slopes[0], 2.0, la.apply(curvature[:size], moved))
+        la.accumulate(slopes[size:], 1.0, la.apply(mixed[size:], moved))
     la.accumulate(slopes, -1.0, la.apply(mixed, la.apply(factor, multiplier)))
+    for j in range(size):
+        terms.pulls[subject, j] = here.slopes[0, j] / 2
     return multiplier

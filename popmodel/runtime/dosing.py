@@ -4,14 +4,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import carray, types
+from numba import types
 
-from popmodel.model.arrays import Floats
-from popmodel.runtime import linear as la
+from popmodel.runtime import events as e
 from popmodel.runtime import system as s
-from popmodel.runtime.events import add_dose, dosing, drop_doses, follow_rates, run
 from popmodel.runtime.jit import WARM_UP, callback, routine
-from popmodel.runtime.kernel import pointer_to
+from popmodel.runtime.lanes import anywhere, larger, splat, where
 from popmodel.runtime.system import System
 
 _MOST_CYCLES = 300
@@ -24,124 +22,114 @@ def compiled_advance() -> Any:
     return callback(_advance, types.void(types.CPointer(types.float64)), "advance", WARM_UP)
 
 
-def _advance(pointer: Floats) -> None:
-    system = s.system_at(pointer)
-    header, at = system.header, system.at
+def _advance(header: Any) -> None:
+    system = s.system_at(header)
+    rows, at, zero = system.rows, system.at, int(np.int64(0))
     if header[s.RESTART]:
         header[s.NOW] = header[s.TIME]
         header[s.PENDING] = header[s.LAST_STEP] = header[s.STIFF] = 0
-        s.flat(system, at.peaks, at.clock).fill(0.0)
-        s.flat(system, at.passed, at.captured).fill(0.0)
+        s.fill(rows, at.peaks, at.solver, 0.0)
+        s.fill(rows, at.passed, at.captured, 0.0)
     if header[s.TIME] > header[s.NOW]:
-        follow_rates(system, header[s.NOW])
-        run(system, np.int64(0), header[s.NOW], header[s.TIME], np.bool_(True))  # type: ignore[arg-type]
+        e.follow_rates(system)
+        e.run(system, zero, header[s.TIME], int(header[s.MODEL_TIMES]))
         header[s.NOW] = header[s.TIME]
     if header[s.CANCELLED]:
-        drop_doses(system, np.int64(0), int(header[s.CANCELLED]) - 1)  # type: ignore[arg-type]
+        e.drop_doses(system, zero, header[s.CANCELLED] - 1)
     if header[s.DOSED]:
         if header[s.SS]:
             _steady_state(system)
-        if header[s.AMT] and not _plain_bolus(system):
-            add_dose(system, header[s.NOW], header[s.ADDL])
-            run(system, np.int64(0), header[s.NOW], header[s.NOW], np.bool_(False))  # type: ignore[arg-type]
+        if header[s.AMT] and (header[s.RATE] or header[s.ADDL] or anywhere(rows[0])):
+            e.add_dose(system, header[s.ADDL])
+            e.run(system, zero, header[s.NOW], zero)
+        elif header[s.AMT]:  # Nothing about this dose has to wait.
+            compartment = int(header[s.DOSED]) - 1
+            rows[at.amounts + compartment] += header[s.AMT] * e.modelled(system, compartment)[0]
         header[s.LAST_STEP] = header[s.STIFF] = 0
 
 
 @routine
-def _plain_bolus(system: System) -> bool:
-    """Gives the row's dose at once, if nothing about it has to wait."""
-    header, lags = system.header, system.rows[system.at.lag]
-    if header[s.RATE] or header[s.ADDL] or la.dot(lags, lags) != 0:
-        return False
-    compartment = int(header[s.DOSED]) - 1
-    amounts = system.rows[system.at.amounts + compartment]
-    la.accumulate(amounts, header[s.AMT], system.rows[system.at.dosing + compartment])
-    return True
-
-
-@routine
 def _steady_state(system: System) -> None:
-    """Leaves the amounts, and the doses still under way, of endless earlier doses.
-
-    The steady state is the fixed point of one dosing cycle. Newton's method finds it, in one step
-    for a linear system, however slowly the cycles themselves would get there.
-    """
-    header, at, width = system.header, system.at, system.rows.shape[1]
-    count, everything = int(header[s.COMPARTMENTS]), s.flat(system, at.amounts, at.inflows)
-    amounts, saved = everything[: count * width], everything.copy()
+    """Leaves the amounts, and the doses still under way, of endless earlier doses."""
+    header, rows, at = system
+    count, states = int(header[s.COMPARTMENTS]), int(header[s.STATES])
+    s.copy(rows, at.steady, at.amounts, states)
     if header[s.SS] != 2:
         header[s.PENDING] = 0
-    first, linear = int(header[s.PENDING]), not header[s.JACOBIAN]
-    if header[s.SS] == 2 or linear:
-        amounts.fill(0.0)
+    first = int(header[s.PENDING])
+    if header[s.SS] == 2 or not header[s.JACOBIAN]:
+        s.fill(rows, at.amounts, at.amounts + count, 0.0)
     # Until the first dose is over, a cycle differs from the next in the doses that are pending.
     for _ in range(_MOST_CYCLES):
         pending = header[s.PENDING]
         _cycle(system, first)
         if header[s.PENDING] == pending:
             break
-    factors, before, change = np.empty((count, count, width)), amounts.copy(), amounts.copy()
-    tolerance = 1e-9 if linear else header[s.RELATIVE_TOLERANCE]
-    for attempt in range(_MOST_CYCLES):
-        la.copy(before, amounts)
-        _cycle(system, first)
-        la.copy(change, amounts)
-        la.accumulate(change, -1.0, before)
-        if attempt % 4 == 0:
-            _linearise(system, first, before, amounts.copy(), factors)
-        s.substitute(factors, carray(pointer_to(change, 0), (count, width)))
-        settled = True
-        for i in range(len(amounts)):
-            # A step of a nonlinear system is kept from overshooting into negative amounts.
-            least = 0.2 * before[i] if before[i] > 0 and not linear else -np.inf
-            amounts[i] = max(before[i] + change[i], least)
-            if abs(change[i]) > tolerance * abs(amounts[i]) + header[s.ABSOLUTE_TOLERANCE]:
-                settled &= header[s.LEADER] != 0 and i % width != 0
-                amounts[i] = np.nan if attempt == _MOST_CYCLES - 2 else amounts[i]
-        if settled or linear:
-            break
-    for i in range(len(everything)):
-        everything[i] = (
-            saved[i] if i >= len(amounts) else amounts[i] + (header[s.SS] == 2) * saved[i]
-        )
+    _fixed_point(system, first, count, at.steady + states)
+    for i in range(count if header[s.SS] == 2 else 0):
+        rows[at.amounts + i] += rows[at.steady + i]
+    s.copy(rows, at.amounts + count, at.steady + count, states - count)
 
 
 @routine
-def _linearise(system: System, first: int, before: Floats, after: Floats, factors: Floats) -> None:
+def _fixed_point(system: System, first: int, count: int, before: int) -> None:
+    """Of one dosing cycle, by Newton's method. For a linear system that takes one step, however
+    slowly the cycles themselves would get there."""
+    header, rows, at = system
+    change, matrix, linear = before + count, before + 2 * count, not header[s.JACOBIAN]
+    for attempt in range(_MOST_CYCLES):
+        s.copy(rows, before, at.amounts, count)
+        _cycle(system, first)
+        s.copy(rows, change, at.amounts, count)
+        if attempt % 4 == 0:
+            _linearise(system, first, count, before)
+        for i in range(count):
+            rows[change + i] -= rows[before + i]
+        s.substitute(rows, matrix, count, change)
+        unsettled = splat(0)
+        for i in range(count):
+            old, new = rows[before + i], rows[before + i] + rows[change + i]
+            # A step of a nonlinear system is kept from overshooting into negative amounts.
+            rows[at.amounts + i] = new if linear else where(old > 0, larger(new, 0.2 * old), new)
+            allowed = header[s.RELATIVE_TOLERANCE] * abs(new) + header[s.ABSOLUTE_TOLERANCE]
+            unsettled += abs(rows[change + i]) > allowed
+        if linear or not s.worst(system, unsettled):
+            return
+    rows[at.amounts] = where(unsettled, np.nan, rows[at.amounts])
+
+
+@routine
+def _linearise(system: System, first: int, count: int, before: int) -> None:
     """Factorises the identity minus the slope of the amounts after a cycle in those before it."""
-    count, _, width = factors.shape
-    amounts = s.flat(system, system.at.amounts, system.at.amounts + count)
-    size = 1e-6
-    for i in range(0, len(amounts), width):
-        size = max(size, abs(after[i])) if abs(after[i]) < np.inf else size
+    header, rows, at = system
+    after, matrix, size = before + count, before + 2 * count, splat(1e-6)
+    for i in range(count):
+        size = larger(size, abs(rows[after + i]))
     for j in range(count):
-        la.copy(amounts, before)
-        nudge = 1e-3 * (abs(after[j * width]) + 1e-4 * size) if system.header[s.JACOBIAN] else size
-        nudge = nudge if nudge < np.inf else size
-        for lane in range(width):
-            amounts[j * width + lane] += nudge
+        nudge = 1e-3 * (abs(rows[after + j]) + 1e-4 * size) if header[s.JACOBIAN] else size
+        s.copy(rows, at.amounts, before, count)
+        rows[at.amounts + j] += nudge
         _cycle(system, first)
         for i in range(count):
-            for lane in range(width):
-                slope = (amounts[i * width + lane] - after[i * width + lane]) / nudge
-                # The 1e-14 lets a compartment that never changes keep its amount.
-                factors[i, j, lane] = (i == j) * (1 + 1e-14) - slope
-    s.factorise(factors)
+            # The 1e-14 lets a compartment that never changes keep its amount.
+            slope = (rows[at.amounts + i] - rows[after + i]) / nudge
+            rows[matrix + i * count + j] = (i == j) * (1 + 1e-14) - slope
+    s.factorise(rows, matrix, count)
 
 
 @routine
 def _cycle(system: System, first: int) -> None:
     """One dose and one interval, after which the pending doses are moved back an interval."""
-    header, now, interval = system.header, system.header[s.NOW], system.header[s.II]
-    add_dose(system, now, 0.0)
+    header, rows, _ = system
+    interval, dose = header[s.II], e.add_dose(system, 0.0)
     if not header[s.AMT]:
-        interval, own = _CONSTANT_INFUSION, system.dose_lanes[int(header[s.PENDING]) - 1]
-        for lane in range(own.shape[1]):
-            modelled = dosing(system, np.int64(2), int(header[s.DOSED]) - 1, lane)  # type: ignore[arg-type]
-            own[s.INFLOW, lane] = header[s.RATE] if header[s.RATE] > 0 else modelled
-            own[s.PHASE, lane], own[s.NEXT, lane] = s.RUNNING, now + interval
+        interval, rate = _CONSTANT_INFUSION, e.modelled(system, int(header[s.DOSED]) - 1)[2]
+        rows[dose + e.INFLOW] = splat(header[s.RATE]) if header[s.RATE] > 0 else rate
+        rows[dose + e.PHASE], rows[dose + e.NEXT] = (
+            splat(e.RUNNING),
+            splat(header[s.NOW] + interval),
+        )
     header[s.LAST_STEP] = header[s.STIFF] = 0
-    run(system, first, now, now + interval, np.bool_(False))  # type: ignore[arg-type]
+    e.run(system, first, header[s.NOW] + interval, int(np.int64(0)))
     for k in range(first, int(header[s.PENDING])):
-        for lane in range(system.rows.shape[1]):
-            system.dose_lanes[k, s.NEXT, lane] -= interval
+        rows[e.dose_at(system, k) + e.NEXT] -= interval

@@ -45,16 +45,6 @@ def call_address(context: Any, address: Any, arguments: Any) -> Any:
     return types.void(types.int64, types.BaseTuple.from_types(STAGE_SIGNATURE.args)), codegen
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def pointer_to(context: Any, array: Any, offset: Any) -> Any:
-    """For `carray`, whose views cost no reference counting. The array must outlive them."""
-
-    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
-
-    return types.CPointer(types.float64)(array, types.int64), codegen
-
-
 @routine
 def address_of(array: Floats) -> int:
     return int(np.int64(array.ctypes.data))

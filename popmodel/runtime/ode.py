@@ -5,13 +5,10 @@ limits its steps. Then Hairer and Wanner's Rosenbrock method RODAS takes over, u
 """
 
 import numpy as np
-from numba import carray
 
-from popmodel.model.arrays import Floats
-from popmodel.runtime import linear as la
 from popmodel.runtime import system as s
 from popmodel.runtime.jit import routine
-from popmodel.runtime.kernel import pointer_to
+from popmodel.runtime.lanes import Vector, larger, splat, where
 from popmodel.runtime.system import System
 
 _DOPRI = np.array([
@@ -49,141 +46,123 @@ _STABLE = 3.0  # The explicit method's longest step, times the fastest rate.
 _NEGLIGIBLE = 1e-6
 
 
+# The solver's vectors are seven stages, and then these.
+_BEFORE, _ERROR = 7, 8
+
+
 @routine
 def integrate(system: System) -> None:
     """Replaces the time and the amounts by those a span later. A lane that fails becomes NaN."""
-    header, at = system.header, system.at
-    y, span = s.flat(system, at.span + 1, at.inflows), system.rows[at.span]
-    space, longest = np.empty((10, len(y))), 1e-300
-    slopes, before, error = space[:7], space[7], space[8]
-    space[:7].fill(0.0)
-    for lane in range(1 if header[s.LEADER] else len(span)):
-        longest = max(longest, abs(span[lane]))
+    header, rows, at = system
+    y, size, first = at.span + 1, at.inflows - at.span - 1, at.solver
+    longest = max(s.worst(system, abs(rows[at.span])), 1e-300)
     # After a dose the first step is short, so that a brief input is not stepped over.
     step = header[s.LAST_STEP] / longest if header[s.LAST_STEP] > 0 else 0.02
-    step, left, limited, most = step if longest > 1e-300 else 1.0, 1.0, 0, 5.0
-    s.call(system, s.FUNCTION, slopes[0])
+    step, left, limited, most = step if longest > 1e-300 else 1.0, 1.0, 0, 10.0
+    s.call(system, header[s.FUNCTION], first)
     for attempt in range(2 * _MOST_STEPS):
-        la.copy(before, y)
-        taken, stiff = left if step * 1.02 > left else step, header[s.STIFF] > 0
+        s.copy(rows, first + _BEFORE * size, y, size)
+        taken, stiff = left if step * 1.1 > left else step, header[s.STIFF] > 0
         if stiff:
-            _rosenbrock(system, y, before, slopes, taken, error)
+            _rosenbrock(system, size, taken)
         else:
-            _explicit(system, y, before, slopes, taken, error)
-        size, lane = _worst_error(system, y, before, error, slopes[0])
-        growth = 0.9 * max(size, 1e-10) ** (-0.25 if stiff else -0.2)
-        if size > 1:
-            la.copy(y, before)
+            _explicit(system, size, taken)
+        errors = _squared_errors(system, size)
+        error = s.worst(system, errors)
+        growth = 0.9 * max(error, 1e-20) ** (-0.125 if stiff else -0.1)
+        if error > 1:
+            s.copy(rows, y, first + _BEFORE * size, size)
             step, most = taken * max(growth, 0.1), 1.0
-            if step < _SHORTEST_STEP or (attempt > _MOST_STEPS and attempt % 64 == 0):
-                _abandon(system, y, slopes, lane)
+            if step < _SHORTEST_STEP or attempt > _MOST_STEPS:
+                for i in range(size):
+                    rows[y + i] = where(s.judged(system, errors > 1), np.nan, rows[y + i])
             continue
-        step, left, most = (
-            max(taken * min(growth, most), step if taken < step else 0),
-            left - taken,
-            5.0,
-        )
+        step = max(taken * min(growth, most), step if taken < step else 0.0)
+        left, most = left - taken, 10.0
         if not stiff:
-            stable = _STABLE / _fastest_rate(system, slopes, taken, lane)
+            stable = _STABLE / np.sqrt(_squared_rate(system, size, taken))
             limited, step = limited + 1 if step > stable else 0, min(step, max(stable, taken / 2))
             header[s.STIFF] = limited > 3 and left > 12 * step
         if left <= 0:
             header[s.LAST_STEP] = step * longest if longest > 1e-300 else header[s.LAST_STEP]
             return
         if stiff:
-            s.call(system, s.FUNCTION, slopes[0])
+            s.call(system, header[s.FUNCTION], first)
         else:
-            la.copy(slopes[0], slopes[6])
-    y.fill(np.nan)
+            s.copy(rows, first, first + 6 * size, size)
+    s.fill(rows, y, y + size, np.nan)
 
 
 @routine
-def _combine(y: Floats, before: Floats, step: float, weights: Floats, k: Floats) -> None:
-    """Reading all six rows at once is quicker than looping over those that count."""
-    a, b, c = step * weights[0], step * weights[1], step * weights[2]
-    d, e, f = step * weights[3], step * weights[4], step * weights[5]
-    for i in range(len(y)):
-        later = d * k[3, i] + e * k[4, i] + f * k[5, i]
-        y[i] = before[i] + (a * k[0, i] + b * k[1, i] + c * k[2, i] + later)
-
-
-@routine
-def _explicit(
-    system: System, y: Floats, before: Floats, k: Floats, step: float, error: Floats
-) -> None:
-    k[1:6].fill(0.0)  # A failed step may have left NaN there.
+def _explicit(system: System, size: int, step: float) -> None:
+    header, rows, at = system
     for stage in range(6):
-        _combine(y, before, step, _DOPRI[stage], k)
-        s.call(system, s.FUNCTION, k[stage + 1])
-    a, _, c, d, e, f, g = _DOPRI_ERROR
-    for i in range(len(y)):
-        first = a * k[0, i] + c * k[2, i] + d * k[3, i]
-        error[i] = step * (first + e * k[4, i] + f * k[5, i] + g * k[6, i])
+        for i in range(size):
+            total = rows[at.solver + _BEFORE * size + i]
+            for earlier in range(stage + 1):
+                total += step * _DOPRI[stage, earlier] * rows[at.solver + earlier * size + i]
+            rows[at.span + 1 + i] = total
+        s.call(system, header[s.FUNCTION], at.solver + (stage + 1) * size)
+    for i in range(1, size):
+        total = splat(0)
+        for stage in range(7):
+            total += _DOPRI_ERROR[stage] * rows[at.solver + stage * size + i]
+        rows[at.solver + _ERROR * size + i] = step * total
 
 
 @routine
-def _rosenbrock(
-    system: System, y: Floats, before: Floats, slopes: Floats, step: float, error: Floats
-) -> None:
-    width = system.rows.shape[1]
-    size, k = len(y) // width, slopes[1:]
-    matrices = np.empty((size, size, width))
-    s.call(system, s.JACOBIAN, matrices)
-    for i in range(matrices.size):
-        matrices.flat[i] *= -1
-    for i in range(size):
-        for lane in range(width):
-            matrices[i, i, lane] += 1 / (_GAMMA * step)
-    s.factorise(matrices)
-    k.fill(0.0)
-    la.copy(k[0], slopes[0])
+def _rosenbrock(system: System, size: int, step: float) -> None:
+    """Its stages follow the slope at the start, which a rejected step needs again."""
+    header, rows, at = system
+    matrix, stages = at.solver + s.SOLVER_VECTORS * size, at.solver + size
+    s.call(system, header[s.JACOBIAN], matrix)
+    for i in range(size * size):
+        rows[matrix + i] = (i % (size + 1) == 0) / (_GAMMA * step) - rows[matrix + i]
+    s.factorise(rows, matrix, size)
+    s.copy(rows, stages, at.solver, size)
     for stage in range(6):
         if stage:
-            s.call(system, s.FUNCTION, k[stage])
-        for earlier in range(stage):
-            la.accumulate(k[stage], _RODAS_COUPLING[stage, earlier] / step, k[earlier])
-        s.substitute(matrices, carray(pointer_to(k, stage * len(y)), (size, width)))
-        _combine(y, before, 1.0, _RODAS[stage], k)
-    la.copy(error, k[5])
+            s.call(system, header[s.FUNCTION], stages + stage * size)
+        for i in range(size):
+            total = rows[stages + stage * size + i]
+            for earlier in range(stage):
+                total += _RODAS_COUPLING[stage, earlier] / step * rows[stages + earlier * size + i]
+            rows[stages + stage * size + i] = total
+        s.substitute(rows, matrix, size, stages + stage * size)
+        for i in range(size):
+            total = rows[at.solver + _BEFORE * size + i]
+            for earlier in range(stage + 1):
+                total += _RODAS[stage, earlier] * rows[stages + earlier * size + i]
+            rows[at.span + 1 + i] = total
+    s.copy(rows, at.solver + _ERROR * size, stages + 5 * size, size)
 
 
 @routine
-def _worst_error(
-    system: System, y: Floats, before: Floats, error: Floats, slope: Floats
-) -> tuple[float, int]:
-    """In units of the tolerance, and in which lane. One that began as NaN does not count."""
-    header, width = system.header, system.rows.shape[1]
-    peaks, worst, where = s.flat(system, system.at.peaks, system.at.clock), 0.0, 0
-    relative, absolute = header[s.RELATIVE_TOLERANCE], header[s.ABSOLUTE_TOLERANCE]
-    for lane in range(1 if header[s.LEADER] else width):
-        squares = start = 0.0
-        for i in range(width + lane, len(y), width):
-            peaks[i] = max(peaks[i], abs(before[i]))
-            scale = absolute + relative * (max(abs(y[i]), abs(before[i])) + _NEGLIGIBLE * peaks[i])
-            squares += (error[i] / scale) ** 2
-            start += abs(slope[i]) + abs(before[i])
-        squares = squares if squares < np.inf else 1e30
-        if start < np.inf and squares > worst:
-            worst, where = squares, lane
-    return np.sqrt(worst * width / (len(y) - width)), where
+def _squared_errors(system: System, size: int) -> Vector:
+    """In units of the tolerance. A lane that began as NaN has none."""
+    header, rows, at = system
+    squares = start = splat(0)
+    for i in range(1, size):
+        before = abs(rows[at.solver + _BEFORE * size + i])
+        peak = rows[at.peaks + i] = larger(rows[at.peaks + i], before)
+        amount = larger(before, abs(rows[at.span + 1 + i])) + _NEGLIGIBLE * peak
+        scale = header[s.ABSOLUTE_TOLERANCE] + header[s.RELATIVE_TOLERANCE] * amount
+        ratio = rows[at.solver + _ERROR * size + i] / scale
+        squares += ratio * ratio
+        start += before + abs(rows[at.solver + i])
+    return where(start < np.inf, where(squares < np.inf, squares * (1 / (size - 1)), 1e30), 0)
 
 
 @routine
-def _fastest_rate(system: System, k: Floats, step: float, lane: int) -> float:
-    """From the last two stages, which are at the same time (Hairer and Wanner's test)."""
-    width, change, distance = system.rows.shape[1], 0.0, 0.0
-    for i in range(width + lane, k.shape[1], width):
-        apart = 0.0
+def _squared_rate(system: System, size: int, step: float) -> float:
+    """The fastest, from the last two stages, which are at the same time (Hairer and Wanner)."""
+    _, rows, at = system
+    change = distance = splat(0)
+    for i in range(1, size):
+        apart, bend = splat(0), rows[at.solver + 6 * size + i] - rows[at.solver + 5 * size + i]
         for stage in range(6):
-            apart += (_DOPRI[5, stage] - _DOPRI[4, stage]) * k[stage, i]
-        change += (k[6, i] - k[5, i]) ** 2
-        distance += (step * apart) ** 2
-    return np.sqrt(change / distance) + 1e-300 if distance > 0 and change < np.inf else 1e-300  # type: ignore[no-any-return]
-
-
-@routine
-def _abandon(system: System, y: Floats, slopes: Floats, lane: int) -> None:
-    width = system.rows.shape[1]
-    for i in range(len(y)):
-        if i % width == lane or system.header[s.LEADER]:
-            y[i] = slopes[0, i] = np.nan
+            apart += (_DOPRI[5, stage] - _DOPRI[4, stage]) * rows[at.solver + stage * size + i]
+        change += bend * bend
+        distance += apart * apart
+    ratio = change / distance
+    return s.worst(system, where(ratio < np.inf, ratio, 0)) / step**2 + 1e-300

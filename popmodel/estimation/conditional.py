@@ -82,9 +82,10 @@ class Conditional:
             scores += weight[:, None] * np.where(weight[:, None] > 0, own, 0)
         found = Slope.checked(x, values.sum(), scores.sum(axis=0), scores)
         if found.value < self._best or (self._restarts and np.isfinite(found.value)):
-            self._best, self._shifts, self._restarts = found.value, shifts, 0
+            self._best, self._shifts = found.value, shifts
             self._values = point.values
             self._known = [terms[:3] for terms in classes]
+        self._restarts = 0
         return found
 
     def search_again(self) -> None:

@@ -86,8 +86,9 @@ class Search:
             before, state = state.at.value, self._descend(objective, state, precision, 300)
             if search_again and not self.spent:
                 search_again()
-                found, state = state.at.value, state._replace(at=objective(state.at.x))
-                if abs(found - state.at.value) > precision.tolerance:
+                again = objective(state.at.x)
+                if precision.tolerance < abs(again.value - state.at.value) < np.inf:
+                    state = state._replace(at=again)
                     continue
             at, shape = state.at, self._curvature(objective, state, precision)
             lower = None if self.spent else newton.escape(objective, at, shape, precision.tolerance)

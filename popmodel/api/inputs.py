@@ -90,7 +90,9 @@ def read_inputs(
     set, fix = ({} if values is None else dict(values) for values in (set, fix))
     parsed = replace(parsed, parameters=override(parameters, set, fix))
     set, fix = ({name: float(values[name]) for name in values} for values in (set, fix))
-    return Inputs(parsed, source, earlier, set, fix, (*notes, *renamed_tables(parsed)))
+    return Inputs(
+        parsed, source, earlier, set, fix, (*parsed.notes, *notes, *renamed_tables(parsed))
+    )
 
 
 def _model(model: ModelLike, data: Path | pd.DataFrame | None, with_header: bool) -> Model:

@@ -122,8 +122,13 @@ class Continuous(Law):
         return y <= self[limit] if limit == "LLOQ" else y >= self[limit]
 
 
+def normal_terms(residual: Node, variance: Node) -> tuple[Node, Node]:
+    """The log density in two parts, of which the first seldom has to be computed for each draw."""
+    return -0.5 * variance.log() - f.LOG_ROOT_TWO_PI, residual * (-0.5 / variance) * residual
+
+
 def normal_log_pdf(residual: Node, variance: Node) -> Node:
-    return residual * (-0.5 / variance) * residual - (0.5 * variance.log() + f.LOG_ROOT_TWO_PI)
+    return residual.graph.sum(normal_terms(residual, variance))
 
 
 class Normal(Continuous):

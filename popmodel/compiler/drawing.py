@@ -49,6 +49,7 @@ class Drawing:
             self.states, self.entry = self._states()
             self.columns = self._columns()
         self._record.close(self.columns)
+        self.redrawn = [self._record.scope.read(name) for name in self._record.etas]
         self.checks = [*mixing, *self._record.scope.checks]
 
     def lower(self, expressions: Sequence[Expression]) -> list[Node]:
@@ -125,6 +126,9 @@ def obstacles(model: Model) -> Iterator[Diagnostic]:
         if statement.distribution.name == "LOGLIK":
             hint = "only a named distribution says how to draw a value"
             yield Diagnostic(statement.distribution.span, "LOGLIK cannot be simulated", hint)
+    if model.simulation and model.simulation.from_prior:
+        hint = "remove it to simulate at the initial estimates"
+        yield Diagnostic(model.simulation.span, "TRUE=PRIOR is not supported", hint)
     for call in walk(model.code):
         if isinstance(call, Random) and not call.declared:
             hint = "list it in $SIMULATION, such as (1234) (5678 UNIFORM)"

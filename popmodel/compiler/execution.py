@@ -1,12 +1,14 @@
 """Statements as nodes: a record's code, run on symbols with both arms of every branch."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from popmodel.compiler.distributions import Demand, Law, Noise
 from popmodel.compiler.graph import Node, Operand
 from popmodel.compiler.laws import law_of
 from popmodel.compiler.loops import loop
+from popmodel.compiler.multivariate import correlate
 from popmodel.compiler.scope import Check, Scope, first_failure
 from popmodel.model import expressions as e
 from popmodel.model import statements as s
@@ -36,9 +38,11 @@ class Execution:
     def __init__(self, scope: Scope, code: s.Block) -> None:
         self.scope, self.graph = scope, scope.graph
         self.member = 0
+        self._turns: list[Node] = []  # The count of each loop that is open.
         self._written: list[Written] = []
         self._needed = self.graph.lift(1)
         self.sightings: list[Sighting] = []
+        self._calls = [id(x) for x in s.walk(code) if isinstance(x, s.Random | s.Redraw)]
         self._zeroed = _conditional_random_variables(code)
 
     def written(self, block: s.Block, needed: Operand = 1.0) -> list[Written]:
@@ -65,7 +69,12 @@ class Execution:
                     never = self.graph.lift(0)
                     scope.demand(Demand(never, never, "EXIT was reached"), statement.span)
                 case s.Random(target, normal):
-                    scope.values[target] = self._random(statement, normal)
+                    noise = self._noise(statement)
+                    scope.values[target] = noise.normal() if normal else noise.uniform()
+                case s.Redraw(kind):
+                    matrix = scope.world.covariance("OMEGA" if kind == "ETA" else "SIGMA")
+                    draws = correlate(matrix, self._noise(statement))
+                    scope.values.update(zip(scope.effects(kind), draws, strict=True))
                 case s.Start(value=value) | s.Move(value=value):
                     self._write(statement, value)
                 case s.Observe(states) if scope.state in states:
@@ -94,17 +103,18 @@ class Execution:
 
     def _loop(self, statement: s.While) -> None:
         scope, graph = self.scope, self.graph
-        assignments = (x for x in s.walk(statement.body) if isinstance(x, s.Assign))
-        names = list(dict.fromkeys(assignment.target for assignment in assignments))
+        names = list(dict.fromkeys(name for x in s.walk(statement.body) for name in self._sets(x)))
         first, guard = [scope.read(name) for name in names], scope.guard
         checks, jumps, inner = scope.checks, scope.jumps, list[Check]()
 
         def turn(variables: Sequence[Node]) -> tuple[Node, Sequence[Node]]:
             turns, failed, *values = variables
+            self._turns.append(turns)
             scope.values.update(zip(names, values, strict=True))
             scope.guard, scope.checks, scope.jumps = graph.lift(1), inner, []
             going = guard & scope.lower(statement.condition) & (turns < MOST_TURNS)
             self.run(statement.body)
+            self._turns.pop()
             failing, _ = first_failure(graph, inner)
             return going & failed.equals(0), [turns + 1, failing, *map(scope.read, names)]
 
@@ -119,14 +129,24 @@ class Execution:
         complaint = "DO WHILE has not ended after {} turns"
         scope.demand(Demand(turns < MOST_TURNS, turns, complaint), statement.span)
 
-    def _random(self, statement: s.Random, normal: bool) -> Node:
-        if self.scope.world.noise is None:
-            never = self.graph.lift(0)
-            complaint = "CALL RANDOM was reached outside simulation"
+    def _sets(self, statement: e.Located) -> Sequence[e.Variable | e.Column]:
+        if isinstance(statement, s.Redraw):
+            return self.scope.effects(statement.kind)
+        return [statement.target] if isinstance(statement, s.Assign | s.Random) else []
+
+    def _noise(self, statement: s.Random | s.Redraw) -> Noise:
+        """A row has one number for each call, so each turn of a loop scrambles it differently."""
+        never, source = self.graph.lift(0), self.scope.world.noise
+        if source is None:
+            complaint = "a random number is drawn outside simulation"
             self.scope.demand(Demand(never, never, complaint), statement.span)
-            return never
-        noise: Noise = self.scope.world.noise(f"call {statement.span.start}")
-        return noise.normal() if normal else noise.uniform()
+            return Noise(lambda: never, lambda: never)
+        noise, turns = source(f"call {self._calls.index(id(statement))}"), list(self._turns)
+
+        def uniform() -> Node:
+            return reduce(lambda u, turn: u.apply("scramble", turn), turns, noise.uniform())
+
+        return Noise(uniform, lambda: uniform().apply("ndtri")) if turns else noise
 
     def _write(self, statement: s.Start | s.Move, value: e.Expression) -> None:
         scope = self.scope

@@ -48,6 +48,8 @@ def instruction(lanes: Lanes, node: Node, args: Sequence[Value]) -> Value:
             return getattr(lanes, op)(x)
         case "frozen" | "known_exp":  # Their values are given; they differ in their derivatives.
             return y
+        case "scramble":
+            return lanes.scramble(x, y)
         case "loop":
             return _loop(lanes, node.data, args)
         case "expm":

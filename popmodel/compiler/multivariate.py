@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from popmodel.compiler import functions as f
-from popmodel.compiler.distributions import Demand, Law, Noise, normal_log_pdf
+from popmodel.compiler.distributions import Demand, Law, Noise, normal_terms
 from popmodel.compiler.graph import Node, Operand
 from popmodel.compiler.loops import loop
 
@@ -52,7 +52,8 @@ class MultivariateNormal(Law):
         size = range(len(values))
         for j in size:
             exact, pivot = seen[j] & sides[j].equals(0), list(covariance[j])
-            terms.append(exact.where(normal_log_pdf(residuals[j], pivot[j]), 0))
+            constant, square = normal_terms(residuals[j], pivot[j])
+            terms += exact.where(constant, 0), exact.where(square, 0)
             surprise = exact.where(residuals[j], 0)
             for i in size:
                 gain = exact.where(pivot[i] / pivot[j], 0)

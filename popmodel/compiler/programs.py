@@ -18,6 +18,7 @@ from popmodel.compiler.summaries import summaries
 from popmodel.compiler.total import Total, log_sum
 from popmodel.model.expressions import Expression
 from popmodel.model.model import Model
+from popmodel.runtime.cache import loading
 from popmodel.runtime.lanes import WIDTH
 
 
@@ -63,8 +64,9 @@ class Programs:
 
     @cached_property
     def _lanewise(self) -> Likelihood:
-        world = World.of(self.model, self.shape, self.free)
-        return Likelihood(self.model, world, self.likelihood.interaction)
+        with loading():
+            world = World.of(self.model, self.shape, self.free)
+            return Likelihood(self.model, world, self.likelihood.interaction)
 
     @cached_property
     def centring(self) -> tuple[Machine, list[int]]:

@@ -9,6 +9,7 @@ from popmodel.compiler.derivatives import tangents
 from popmodel.compiler.dynamics import dynamics_of, perception_matrix
 from popmodel.compiler.execution import Execution
 from popmodel.compiler.graph import Carry, Node, substitute
+from popmodel.compiler.mixture import class_shares
 from popmodel.compiler.scope import Scope, World
 from popmodel.model import expressions as e
 from popmodel.model import statements as s
@@ -31,6 +32,10 @@ class Record:
         self.model, self.world, self.graph = model, world, world.graph
         self.scope = scope = Scope(world, eps, drawn)
         execution = Execution(scope, model.code)
+        if model.mixture:  # MIXP reads them.
+            shares = zip(model.mixture.shares, class_shares(model.mixture, world)[0], strict=True)
+            scope.values |= {name: x for name, x in shares if isinstance(name, e.Variable)}
+        self.etas = self._redrawable() if world.noise else []
         self.integrated = advance(model, execution)
         execution.run(model.pred)
         self.outcome = self._outcome()
@@ -45,6 +50,20 @@ class Record:
                 execution.run(block)
         scope.values = common
         self.sightings = execution.sightings
+
+    def _redrawable(self) -> list[e.Variable]:
+        """Makes variables of the effects that the code redraws, and gives those of the ETAs."""
+        scope, kinds = (
+            self.scope,
+            {x.kind for x in s.walk(self.model.code) if isinstance(x, s.Redraw)},
+        )
+        if "EPS" in kinds:
+            scope.values.update(zip(scope.effects("EPS"), scope.eps, strict=True))
+        names = scope.effects("ETA") if "ETA" in kinds else []
+        for k, name in enumerate(names):
+            drawn = self.graph.node("eta", data=k)
+            scope.values[name] = (scope.columns["newind"] < 2).where(drawn, scope.read(name))
+        return names
 
     def close(self, simulated: Mapping[str, Node] = {}) -> None:
         """Hand what this record leaves behind to the next one."""

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from textwrap import indent
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -33,6 +32,7 @@ from popmodel.runtime.system import Layout, layout, workspace_size
 
 BEFORE, FORWARD, BETWEEN, BACKWARD, AFTER = PHASES = range(5)
 INPUTS = ("constant", "parameter", "covariate", "column", "eta")
+_GENERATORS = ("popmodel.compiler.machine", "popmodel.runtime.dosing")  # And what they import.
 _STAGE_NAMES = ("data", "population", "subject", "lanes")
 _PHASE_NAMES = ("before the rows", "each row", "between sweeps", "each row, backward", "at the end")
 
@@ -212,7 +212,7 @@ class Schedule:
 
     @cached_property
     def identity(self) -> str:
-        listing = f"{self}\n{source_digest(Path(__file__).parent)}"
+        listing = "\n".join([str(self), *map(source_digest, _GENERATORS)])
         return hashlib.sha256(listing.encode()).hexdigest()[:32]
 
 

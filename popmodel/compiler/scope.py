@@ -12,9 +12,11 @@ from popmodel.compiler.distributions import Demand, Noise
 from popmodel.compiler.graph import Graph, Node
 from popmodel.compiler.inputs import Pattern, Shape
 from popmodel.model import expressions as e
-from popmodel.model.diagnostics import Span
+from popmodel.model.diagnostics import Source, Span
 from popmodel.model.model import Model
 from popmodel.model.parameters import Parameters
+
+_NOWHERE = Span(Source("", ""), 0, 0)
 
 
 class Check(NamedTuple):
@@ -139,6 +141,11 @@ class Scope:
             self.world.variables[name.name] = self.graph.fresh("carry", name.name)
         return self.world.variables[name.name]
 
+    def effects(self, kind: str) -> list[e.Variable]:
+        """The names under which "ETA" or "EPS" is kept where `CALL SIMETA` or `SIMEPS` redraws it."""
+        count = len(self.eps if kind == "EPS" else self.world.parameters.eta_names)
+        return [e.Variable(f"{kind}({k})", span=_NOWHERE) for k in range(1, count + 1)]
+
     def lower(self, expression: e.Expression) -> Node:
         world = self.world
         match expression:
@@ -150,6 +157,10 @@ class Scope:
                 return self._builtin(name)
             case e.Theta(number):
                 return world.parameter(number - 1)
+            case e.Eta(number) | e.Eps(number) if (
+                redrawn := self.effects(type(expression).__name__.upper())[number - 1]
+            ) in self.values:
+                return self.values[redrawn]
             case e.Eta(number):
                 return (
                     self.graph.lift(0) if world.typical else self.graph.node("eta", data=number - 1)

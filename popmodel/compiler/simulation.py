@@ -85,7 +85,7 @@ class Simulator:
         self._drawing = drawing = Drawing(model, shape)
         failure = first_failure(drawing.graph, drawing.checks)
         self._machine = self._compile(
-            [*failure, drawing.entry, *drawing.states, *drawing.columns.values()]
+            [*failure, drawing.entry, *drawing.states, *drawing.columns.values(), *drawing.redrawn]
         )
         targets = (target for statement in model.observations for target in statement.targets)
         self._in_visit = selected(targets, dataset) & bool(model.chain)
@@ -94,7 +94,9 @@ class Simulator:
         drawn, entries, table = self._realise(values, seed, replicate)
         count = len(self._drawing.states)
         found = table[self._inputs.timeline.real, 3:].T
-        columns = dict(zip(self._drawing.columns, found[count:], strict=True))
+        columns = dict(zip(self._drawing.columns, found[count:], strict=False))
+        if redrawn := len(self._drawing.redrawn):
+            drawn.etas = table[self._inputs.starts[1:] - 1, -redrawn:]
         state, *members = np.where(self._in_visit, found[:count], np.nan)[:, entries.kept]
         dataset = entries.applied(self.dataset.with_columns(columns))
         return Simulated(dataset, drawn.etas, state, tuple(members))

@@ -6,6 +6,7 @@ import numpy as np
 
 from popmodel.compiler.engine import Engine
 from popmodel.estimation.newton import Slope
+from popmodel.estimation.saem import population
 from popmodel.estimation.space import Point, Space
 from popmodel.model.arrays import Floats, Ints
 from popmodel.runtime.conditional import FO, FOCE, LAPLACE, Setting, Terms, conditional_terms
@@ -84,21 +85,26 @@ class Conditional:
         if found.value < self._best or (self._restarts and np.isfinite(found.value)):
             self._best, self._shifts = found.value, shifts
             self._values = point.values
-            self._known = [terms[:3] for terms in classes]
+            self._classes, self._known = classes, [terms[:3] for terms in classes]
         self._restarts = 0
         return found
 
-    def search_again(self) -> None:
-        """The next evaluation also looks for each subject's mode from other starts."""
-        self._restarts = self._starts
+    def search_again(self, wanted: bool = True) -> None:
+        """Whether the next evaluation also looks for each subject's mode from other starts."""
+        self._restarts = self._starts * wanted
+
+    def two_stage(self, x: Floats) -> Floats:
+        """A step of the iterative two-stage method, from the best point so far, which is `x`."""
+        modes, everything = self._modes(self._classes), np.ones(len(x), dtype=bool)
+        spread = modes.covariances.mean(axis=0)
+        return population(self.engine, self.space, x, modes.etas, spread, everything)
 
     def modes(self, point: Point) -> Modes:
-        shifts, subjects, size = (
-            self.engine.shifts(point.values)[0],
-            self._subjects,
-            self.engine.eta_count,
-        )
-        classes = self._terms(point, shifts, np.zeros(0), gradient=False)
+        shifts = self.engine.shifts(point.values)[0]
+        return self._modes(self._terms(point, shifts, np.zeros(0), gradient=False))
+
+    def _modes(self, classes: list[Terms]) -> Modes:
+        subjects, size = self._subjects, self.engine.eta_count
         values, weights = _mixed(classes)
         best = weights.argmax(axis=0)
         etas, covariances = np.zeros((len(best), size)), np.zeros((len(best), size, size))

@@ -1,7 +1,7 @@
 """What estimation gives back, as arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -71,6 +71,10 @@ class Decoding:
     states: Ints  # The Viterbi path, counted from one.
     probabilities: Floats  # (visits, states), averaged over the ETAs.
     members: tuple["Decoding", ...] = ()  # The same for each perceiving member's states.
+
+    def among(self, records: Ints) -> "Decoding":
+        """For the whole dataset, if this was made from only these records of it."""
+        return replace(self, records=records[self.records])
 
 
 @dataclass(frozen=True)

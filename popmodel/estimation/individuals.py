@@ -43,12 +43,16 @@ def smoothed(
     return np.split(visits, np.cumsum(sizes)[:-1], axis=1)
 
 
-def shrinkage(point: Point, found: Individuals) -> Floats:
+def shrinkage(point: Point, found: Individuals, informed_only: bool) -> Floats:
     """As NONMEM's ETASHRINKSD: how much less the subjects' ETAs spread than OMEGA says."""
     sd = np.linalg.norm(point.factor, axis=1)
-    if len(found.means) < 2:
-        return np.full(len(sd), np.nan)
-    return 100 * (1 - found.means.std(axis=0, ddof=1) / np.where(sd > 0, sd, np.nan))  # type: ignore[no-any-return]
+    # With ETASTYPE=1, a subject whose data say nothing of an ETA does not count for it.
+    counted = np.abs(found.modes) > 1e-8 * sd if informed_only else np.ones_like(found.modes, bool)
+    spread = [
+        x[kept].std(ddof=1) if kept.sum() > 1 else np.nan
+        for x, kept in zip(found.means.T, counted.T, strict=True)
+    ]
+    return 100 * (1 - np.array(spread) / np.where(sd > 0, sd, np.nan))  # type: ignore[no-any-return]
 
 
 def empty_states(engine: Engine, decoding: Decoding) -> Iterator[str]:

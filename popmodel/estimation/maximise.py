@@ -16,7 +16,8 @@ from popmodel.estimation.space import Space
 from popmodel.model.arrays import Bools, Floats
 from popmodel.model.model import Estimation
 
-_MOST_ITERATIONS, _MOST_BURN_IN, _AVERAGING = 2000, 300, 3
+_MOST_ITERATIONS, _MOST_BURN_IN, _AVERAGING = 2000, 300, 2
+_FAR = 10.0  # A gain in the objective function that shows the minimum to be far off.
 
 
 class Precision(NamedTuple):
@@ -51,6 +52,7 @@ class Search:
     penalised: Callable[[Objective], Objective] = lambda objective: objective
     history: list[Floats] = field(default_factory=list)
     preliminary: bool = False  # It only has to give the next step a start.
+    stale: bool = False  # The parameters have moved far since the modes were last searched for.
     evaluations: int = 0
     iterations: int = 0  # Of Newton's method.
     curvature_seconds: float = 0.0  # For the last Hessian, which gives the standard errors.
@@ -72,14 +74,19 @@ class Search:
         x: Floats,
         precision: Precision,
         search_again: Callable[[], None] | None = None,
+        jump: Callable[[Floats], Floats] | None = None,
     ) -> Optimum:
-        """After `search_again`, the objective looks harder for its own inner minima."""
+        """After `search_again`, the objective looks harder for its own inner minima.
+
+        `jump` proposes a better point than the best so far, for use while that is far off.
+        """
         objective = self.penalised(objective)
         state = Descent(objective(x), np.eye(len(x)))
         self.note("Maximising", x, state.at.value)
         if not np.isfinite(state.at.value):
             return _unfinished(state.at)
-        state = Descent(state.at, _first_inverse(objective, state.at))
+        at = self._jump(objective, state.at, jump) if jump else state.at
+        state = Descent(at, _first_inverse(objective, at, precision))
         if self.preliminary:
             return _unfinished(self._descend(objective, state, precision._replace(aim=1), 10).at)
         for attempt in range(30):
@@ -113,6 +120,7 @@ class Search:
                 lambda seen: len(seen) > 1 and seen[-2] - seen[-1] < subjects,
             )
         state = self._explore(sampler, state._replace(inverse=None), everything, saem.has_settled)
+        self.stale = bool(self.history) and self.history[0][-1] - state.objective > subjects / 4
         for k in range(min(_AVERAGING, self.options.iterations or _AVERAGING)):
             before, state = state.x, saem.step(sampler, self.space, state, 1 / (k + 2), everything)
             self.note("SAEM", before, state.objective)
@@ -151,19 +159,22 @@ class Search:
         size = max(size * max(space.point(x).factor.shape[1] / 5, 1), (self.options.draws or 0) / 4)
         inverse, failures = None, 0
         while True:
-            sampler.refine(space.point(x), 3)
+            if self.stale:
+                sampler.search(space.point(x), 3)
+            sampler.refine(space.point(x))
             variances = pilot(sampler, space.point(x), 32)
             objective = self.penalised(Marginal(sampler, space, share_out(variances, size)))
             first = objective(x)
             if not np.isfinite(first.value):
                 return _unfinished(first)
             if inverse is None:
-                inverse = _first_inverse(objective, first)
+                inverse = _first_inverse(objective, first, _SAMPLED)
             at, inverse = self._descend(objective, Descent(first, inverse), _SAMPLED, 25, far=60)
-            x = at.x
+            x, self.stale = at.x, True
             if first.value - at.value > 30 and not self.spent:
                 continue  # The proposals were made too far from here.
-            shape = self._curvature(objective, Descent(at, inverse), _SAMPLED)
+            coarse = self.penalised(Marginal(sampler, space, share_out(variances, size / 2.5)))
+            shape = self._curvature(coarse, Descent(coarse(x), inverse), _SAMPLED)
             lower = None if self.spent else newton.escape(objective, at, shape, _SAMPLED.tolerance)
             inverse = shape.inverse(floor=1e-6)
             finer = self.penalised(Marginal(sampler, space, share_out(variances, 4 * size)))
@@ -175,6 +186,15 @@ class Search:
                 converged = settled and _upward(shape, self.spent)
                 return Optimum(_last_step(check) if converged else x, converged, at, shape)
             x, size = (lower.x, size) if lower else (x, 2 * size)
+
+    def _jump(self, objective: Objective, at: Slope, jump: Callable[[Floats], Floats]) -> Slope:
+        while not self.spent and Descent(at, _scoring_inverse(at)).gain > _FAR:
+            there, self.evaluations = objective(jump(at.x)), self.evaluations + 1
+            gained, at = at.value - there.value, min(at, there, key=lambda slope: slope.value)
+            self.note("Maximising", at.x, at.value)
+            if not gained > _FAR:
+                break
+        return at
 
     def _descend(
         self,
@@ -196,7 +216,7 @@ class Search:
             if moved is None:
                 break
             # After a long way, what was learnt on the way says less than the scores do.
-            if state.at.value - moved.at.value > 10 and _has_scores(moved.at):
+            if state.at.value - moved.at.value > _FAR and _has_scores(moved.at, precision):
                 inverse = newton.learnt(_scoring_inverse(moved.at), state.at, moved.at, True)
                 moved = Descent(moved.at, inverse)
             state, self.iterations = moved, self.iterations + 1
@@ -217,14 +237,15 @@ def _unfinished(at: Slope) -> Optimum:
     return Optimum(at.x, False, at, Curvature.of(np.zeros((len(at.x), len(at.x)))))
 
 
-def _first_inverse(objective: Objective, at: Slope) -> Floats:
-    if _has_scores(at):
+def _first_inverse(objective: Objective, at: Slope, precision: Precision) -> Floats:
+    if _has_scores(at, precision):
         return _scoring_inverse(at)
     return newton.curvature(objective, at).inverse(floor=0.01)
 
 
-def _has_scores(at: Slope) -> bool:
-    return len(at.scores) >= 1.5 * len(at.x) + 1
+def _has_scores(at: Slope, precision: Precision) -> bool:
+    """Where gradients are costly, even a few subjects' scores beat waiting for a Hessian."""
+    return len(at.scores) >= (6 if precision is DIFFERENCED else 1.5 * len(at.x) + 1)
 
 
 def _scoring_inverse(at: Slope) -> Floats:

@@ -104,8 +104,13 @@ class Approximated(Route):
         self._objective = Conditional(own, space, self._method, point, etas, options.eta_starts)
 
     def maximise(self, search: Search, x: Floats) -> Optimum:
-        again = None if self._method == "FO" else self._objective.search_again
-        return search.directly(self._objective, x, DIFFERENCED, again)
+        objective = self._objective
+        if self._method == "FO":
+            return search.directly(objective, x, DIFFERENCED)
+        objective.search_again(False)  # Far from the optimum, other modes are not worth their cost.
+        return search.directly(
+            objective, x, DIFFERENCED, objective.search_again, objective.two_stage
+        )
 
     def individuals(self, point: Point) -> Individuals:
         found = modes = self._objective.modes(point)
@@ -139,10 +144,10 @@ def new_sampler(
     engine: Engine, point: Point, etas: Floats | None, seed: np.random.SeedSequence, refined: bool
 ) -> Sampler:
     sampler = Sampler(engine, point, seed, etas)
-    if sampler.search(point, 1).any() and (lost := sampler.search(point, 40)).any():
+    if sampler.search(point, 4).any() and (lost := sampler.search(point, 40)).any():
         refuse(engine.mistakes(point.values, engine.zero_etas(), lost))
     if refined:
-        sampler.refine(point, 4)
+        sampler.refine(point)
     return sampler
 
 

@@ -53,6 +53,11 @@ def estimate(
     progress: Progress = silent,
     decoding: bool = True,
 ) -> Estimate:
+    kept = (
+        ~engine.dataset.skipped | engine.dataset.restarts
+    )  # MDV of 100 or 101 leaves a record out.
+    if not kept.all():
+        engine = Engine(engine.model, engine.dataset.only(kept), engine.threads)
     space = Space(starting_parameters(engine, steps))
     refuse(_unsupported(engine, space, steps))
     # Trial points overflow as a matter of course. BLAS threads would only fight ours.
@@ -66,7 +71,10 @@ def estimate(
             runs.append(_run(engine, space, steps, other, x, None, progress))
         # A run that converged is preferred unless another is clearly better.
         best = min(runs, key=lambda run: run.steps[-1].ofv - 0.5 * run.steps[-1].converged)
-        return _conclude(engine, best, runs, seed, covariance, decoding)
+        found = _conclude(
+            engine, best, runs, seed, covariance, decoding, steps[-1].informed_shrinkage
+        )
+    return replace(found, decoding=found.decoding and found.decoding.among(np.flatnonzero(kept)))
 
 
 def _unsupported(engine: Engine, space: Space, steps: Sequence[Estimation]) -> Iterator[Diagnostic]:
@@ -160,6 +168,7 @@ def _conclude(
     seed: int,
     matrix: Literal["R", "S", "RSR"] | None,
     decoding: bool,
+    informed_only: bool,
 ) -> Estimate:
     final, optimum, space, warnings = best.steps[-1], best.optimum, best.space, [*best.warnings]
     point, known = space.point(best.x)._replace(values=final.values), None
@@ -192,7 +201,7 @@ def _conclude(
         observations=engine.observations,
         covariance=known.covariance if known else None,
         derived=tuple(derived) if engine.derives else (),
-        shrinkage=shrinkage(point, final.individuals),
+        shrinkage=shrinkage(point, final.individuals, informed_only),
         decoding=states,
         starts=tuple(run.steps[-1].ofv for run in runs),
         warnings=tuple(warnings),

@@ -12,7 +12,7 @@ from popmodel.estimation.space import Space
 from popmodel.model.arrays import Bools, Floats
 
 _COOLING = 0.5  # While exploring, no variance of OMEGA falls below this share of its last value.
-_WINDOW = 6
+_WINDOW = 5
 
 
 class State(NamedTuple):
@@ -64,7 +64,7 @@ def step(sampler: Sampler, space: Space, state: State, gain: float, free: Bools)
     x, inverse = complete.improve(state.x, state.inverse)
     means = found.means @ point.factor.T
     spread = point.factor @ found.covariances.mean(axis=0) @ point.factor.T
-    x = _population(engine, space, x, means, spread, free)
+    x = population(engine, space, x, means, spread, free)
     objective = -2 * float(found.log_likelihoods.sum())
     return State(state.x + gain * (x - state.x), inverse, objective, float(np.median(efficiencies)))
 
@@ -123,7 +123,7 @@ class _Complete:
         return Slope.checked(x, totals[0], gradient, gradient[None])
 
 
-def _population(
+def population(
     engine: Engine, space: Space, x: Floats, means: Floats, spread: Floats, free: Bools
 ) -> Floats:
     """Generalised least squares of MU + ETA on the MUs' parameters, and then OMEGA."""

@@ -85,12 +85,11 @@ class Sampler:
         self._anchor(point)
         return found, efficiencies, draws
 
-    def refine(self, point: Point, rounds: int) -> None:
-        """`search`, then adapt for as long as a subject's weights are uneven."""
-        self.search(point, rounds)
+    def refine(self, point: Point) -> None:
+        """Adapts for as long as a subject's weights are uneven."""
         dimensions = self._shape[1]
         size, subjects = BLOCK * 2 ** int(np.log2(dimensions + 3)), self.everyone
-        for attempt in range(rounds + 2):
+        for attempt in range(5):
             efficiencies = self.adapt(point, size * 2 ** min(attempt, 3), subjects)[1]
             subjects = subjects[efficiencies[subjects] < 0.5 * 0.97**dimensions]
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -59,10 +60,20 @@ def folder() -> Path:
 
 
 @cache
-def source_digest(package: Path) -> str:
-    """Changes whenever any module of a package does."""
-    sources = (path.read_bytes() for path in sorted(package.glob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+def source_digest(module: str) -> str:
+    """Changes whenever a module does, or any of its own package that it imports in turn."""
+    package, _, first = module.rpartition(".")
+    folder, names, digest = (
+        Path(__file__).parents[2].joinpath(*package.split(".")),
+        [first],
+        hashlib.sha256(),
+    )
+    for name in names:
+        source = (folder / f"{name}.py").read_text(encoding="utf-8")
+        digest.update(source.encode())
+        imported = re.findall(rf"from {package}(?:\.| import )(\w+)", source)
+        names += [other for other in dict.fromkeys(imported) if other not in names]
+    return digest.hexdigest()
 
 
 def load(key: str) -> bytes | None:

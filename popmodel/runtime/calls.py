@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from popmodel.model.arrays import Floats, Ints
 from popmodel.runtime import linear as la
-from popmodel.runtime.jit import WARM_UP, callback, routine
+from popmodel.runtime.jit import WARM_UP, callback, identity_of, routine
 from popmodel.runtime.kernel import (
     DATA,
     POPULATION,
@@ -101,4 +101,4 @@ def _run_handle(
 
 @cache
 def _runner() -> Any:
-    return callback(_run_handle, STAGE_SIGNATURE, f"{__name__}.run_handle", WARM_UP)
+    return callback(_run_handle, STAGE_SIGNATURE, identity_of(_run_handle), WARM_UP)

@@ -171,13 +171,15 @@ def _gradient(
     # What moving each input does to the determinant, and to phi's slope in the ETAs.
     shift, mixed = la.apply(covariance, here.scores[0]), la.matrix(len(steps), size)
     for k in range(len(steps)):
-        slopes[k] = 0.0
+        # Along a curved ridge the full Hessian turns too fast for a forward difference.
+        up, down = k + 1, len(steps) + k + 1 if stencil == FULL and k < size else 0
+        slopes[k], apart = 0.0, steps[k] * (2 if down else 1)
         for i in range(size):
-            mixed[k, i] = (moved.slopes[k + 1, i] - moved.slopes[0, i]) / steps[k]
+            mixed[k, i] = (moved.slopes[up, i] - moved.slopes[down, i]) / apart
             if first_order:
-                slopes[k] -= 2 * shift[i] * (moved.scores[k + 1, i] - moved.scores[0, i]) / steps[k]
+                slopes[k] -= 2 * shift[i] * (moved.scores[up, i] - moved.scores[down, i]) / apart
             for j in range(size):
-                change = (moved.information[k + 1, i, j] - moved.information[0, i, j]) / steps[k]
+                change = (moved.information[up, i, j] - moved.information[down, i, j]) / apart
                 slopes[k] += change * (covariance[i, j] + first_order * shift[i] * shift[j])
     direct = la.multiply(here.information[0], gain)
     if first_order:
@@ -221,7 +223,7 @@ def _follow_mode(
         la.accumulate(terms.etas[subject], 1.0, moved)
         la.accumulate(here.slopes[0], 2.0, la.apply(curvature[:size], moved))
         la.accumulate(slopes[size:], 1.0, la.apply(mixed[size:], moved))
-    la.accumulate(slopes, -1.0, la.apply(mixed, la.apply(factor, multiplier)))
+    la.accumulate(slopes, -2.0, la.apply(curvature, la.apply(factor, multiplier)))
     for j in range(size):
         terms.pulls[subject, j] = here.slopes[0, j] / 2
     return multiplier

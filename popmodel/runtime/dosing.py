@@ -8,7 +8,7 @@ from numba import types
 
 from popmodel.runtime import events as e
 from popmodel.runtime import system as s
-from popmodel.runtime.jit import WARM_UP, callback, routine
+from popmodel.runtime.jit import WARM_UP, callback, identity_of, routine
 from popmodel.runtime.lanes import anywhere, larger, splat, where
 from popmodel.runtime.system import System
 
@@ -19,7 +19,9 @@ _CONSTANT_INFUSION = 24.0  # Any length of cycle gives the same steady state.
 @cache
 def compiled_advance() -> Any:
     """The `cfunc` that generated code calls with its workspace."""
-    return callback(_advance, types.void(types.CPointer(types.float64)), "advance", WARM_UP)
+    return callback(
+        _advance, types.void(types.CPointer(types.float64)), identity_of(_advance), WARM_UP
+    )
 
 
 def _advance(header: Any) -> None:

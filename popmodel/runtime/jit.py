@@ -7,7 +7,6 @@ loads its whole compiler even on a hit, which takes as long as a small fit.
 import pickle
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -43,15 +42,18 @@ class _Cache(NullCache):  # type: ignore[misc]
         cache.store(self._key(sig), dumps(cres._reduce()))
 
     def _key(self, sig: Any) -> str:
-        runtime = cache.source_digest(Path(__file__).parent)
-        return repr((self._identity, sig, self._processor, runtime, numba.__version__, sys.version))
+        return repr((self._identity, sig, self._processor, numba.__version__, sys.version))
+
+
+def identity_of(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__} {cache.source_digest(function.__module__)}"
 
 
 def driver(function: Function) -> Function:
     """A numba function that Python calls. It releases the GIL."""
     dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
-    dispatcher._cache = _Cache(f"{function.__module__}.{function.__name__}", WARM_UP)
-    dispatcher.compile = cache.loading()(dispatcher.compile)
+    dispatcher._cache = _Cache(identity_of(function), WARM_UP)
+    dispatcher._compile_for_args = cache.loading()(dispatcher._compile_for_args)
     return cast(Function, dispatcher)
 
 

@@ -40,7 +40,7 @@ _RODAS_COUPLING = np.array([
 ])  # fmt: skip
 _GAMMA = 0.25
 
-_MOST_STEPS, _SHORTEST_STEP = 50_000, 1e-14
+_MOST_STEPS, _SHORTEST_STEP = 20_000, 1e-14
 _STABLE = 3.0  # The explicit method's longest step, times the fastest rate.
 # An amount that has fallen below this share of its peak is no longer followed digit by digit.
 _NEGLIGIBLE = 1e-6

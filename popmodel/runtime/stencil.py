@@ -36,11 +36,12 @@ class Local(NamedTuple):
 
 @routine
 def expansions(probe: Probe, etas: Floats, stencil: int, moved: bool, spread: bool) -> Local:
-    """About the ETAs and, if `moved`, about each point that is one step along a varied input.
+    """About the ETAs and, if `moved`, about each point that is one step up along a varied input;
+    for FULL, then about each that is one step down along an ETA.
 
     With `spread`, the residual variance's change with the ETAs counts as information.
     """
-    size, count = probe.size, 1 + moved * len(probe.varied)
+    size, count = probe.size, 1 + moved * (len(probe.varied) + probe.size * (stencil == FULL))
     each = 1 + size * (1 if stencil == FORWARD else 2 if stencil == CENTRAL else size + 1)
     points = _points(probe, etas, each, count)
     phi, residuals, variances = _evaluate(probe, points, stencil != FULL)
@@ -62,7 +63,7 @@ def expansions(probe: Probe, etas: Floats, stencil: int, moved: bool, spread: bo
         for j in range(size if stencil == CENTRAL and not len(residuals) else 0):
             bend = (own[1 + j] + own[1 + size + j] - 2 * own[0]) / (2 * probe.steps[j] ** 2)
             local.information[q, j, j] = max(bend, 0.0)
-    for k in range(size, count - 1):
+    for k in range(size, len(probe.varied) * moved):
         up, down = phi[(k + 1) * each] - phi[0], phi[0] - phi[count * each + k - size]
         local.input_slopes[k] = ((up + down) / 2 if abs(down) < np.inf else up) / probe.steps[k]
     return local
@@ -72,7 +73,8 @@ def expansions(probe: Probe, etas: Floats, stencil: int, moved: bool, spread: bo
 def _points(probe: Probe, etas: Floats, each: int, count: int) -> Floats:
     """One stencil after another, and last a step down along each input that is not an ETA."""
     size, varied, steps = probe.size, probe.varied, probe.steps
-    points = np.empty((count * each + max(count - 1 - size, 0), len(probe.inputs)))
+    ends = len(varied) if count > 1 else size
+    points = np.empty((count * each + ends - size, len(probe.inputs)))
     for n in range(len(points)):
         la.copy(points[n], probe.inputs)
         for j in range(size):
@@ -90,8 +92,9 @@ def _points(probe: Probe, etas: Floats, each: int, count: int) -> Floats:
                     points[at, varied[j]] += sign * steps[j]
                     at += 1
         for n in range(each if q else 0):
-            points[q * each + n, varied[q - 1]] += steps[q - 1]
-    for k in range(size, count - 1):
+            k = (q - 1) % len(varied)
+            points[q * each + n, varied[k]] += steps[k] if q <= len(varied) else -steps[k]
+    for k in range(size, ends):
         points[count * each + k - size, varied[k]] -= steps[k]
     return points
 

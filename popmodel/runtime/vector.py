@@ -102,15 +102,19 @@ class Lanes:
 
     def exp(self, x: Value) -> Value:
         """To a few units in the last place; 0 below -708 and infinite above 709."""
-        result = self.exp_of_negative(x)
-        return self.select(self.test(">", x, 709.0), math.inf, result)
+        return self.select(self.test(">", x, 709.0), math.inf, self._exp(x, _LN2_HIGH, _LN2_LOW))
 
     def exp_of_negative(self, x: Value) -> Value:
+        """For weights: those far below 1 lose a digit or two."""
+        return self._exp(x, LN2)
+
+    def _exp(self, x: Value, *parts_of_ln2: float) -> Value:
         # Adding this rounds to a whole number, and leaves it, biased, in the lowest bits.
         magic = 1.5 * 2.0**52 + 1023
         shifted = self.add(self.mul(x, 1 / LN2), magic)
-        whole = self.sub(shifted, magic)
-        rest = self.sub(self.sub(x, self.mul(whole, _LN2_HIGH)), self.mul(whole, _LN2_LOW))
+        whole, rest = self.sub(shifted, magic), x
+        for part in parts_of_ln2:
+            rest = self.sub(rest, self.mul(whole, part))
         series = self._polynomial(rest, [1 / math.factorial(k) for k in range(12)])
         power = self._double(self.builder.shl(self._bits(shifted), self._integer(52)))
         return self.select(self.test("<", x, -708.0), 0.0, self.mul(series, power))
@@ -145,6 +149,15 @@ class Lanes:
         """Two to the power `-exponent(x)`."""
         field = self.builder.and_(self._bits(x), self._integer(_EXPONENT_BITS))
         return self._double(self.builder.sub(self._integer(0x7FE << 52), field))
+
+    def scramble(self, x: Value, y: Value) -> Value:
+        """A number strictly between 0 and 1 that seems unrelated to both (SplitMix64's finaliser)."""
+        builder, bits = self.builder, self._bits(x)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)) * 2:
+            bits = builder.xor(bits, builder.lshr(bits, self._integer(shift)))
+            bits = builder.add(builder.mul(bits, self._integer(factor)), self._bits(y))
+        fraction = builder.or_(builder.lshr(bits, self._integer(12)), self._integer(_ONE_BITS | 1))
+        return self.sub(self._double(fraction), 1)
 
     def _polynomial(self, x: Value, coefficients: Sequence[Value]) -> Value:
         """Estrin's scheme, whose short chains of dependence keep the processor busy."""

@@ -32,7 +32,8 @@ def without_effects() -> tuple[Transport, Candidates]:
 def anchor(prior: Prior, sampler: Sampler, values: Floats) -> tuple[Transport, Candidates, Floats]:
     """Also gives a draw of the ETAs."""
     point, x = point_at(prior.parameters, values), prior.coordinates(values)
-    sampler.refine(point, 2)
+    sampler.search(point, 2)
+    sampler.refine(point)
     draws = point.factor @ sampler.adapt(point, 4 * BLOCK, grow=False)[2]
     transport, etas = _transport(prior, point, x, draws), draws[:, :, BLOCK // 2, None].copy()
     frame = hold(transport, x, values, etas)[:, : len(etas)].T

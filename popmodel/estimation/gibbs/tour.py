@@ -32,5 +32,6 @@ def tour(
     for values in sampled.thinned(np.clip(affordable / cost, least, most)):
         point = point_at(parameters, values)
         if sampler and anew:
-            sampler.refine(point, 2)
+            sampler.search(point, 2)
+            sampler.refine(point)
         yield point

@@ -128,13 +128,14 @@ class Chain:
         time, period, learnt = self.tuning.time, self.tuning.period, self.tuning.learnt
         if len(usable) > 3:
             self._root = metric.improved(self._root, usable[:, AFTER], usable[:, SLOPE])
-            jumps = np.nan_to_num(trace[:, BETWEEN] - trace[:, BEFORE], posinf=0, neginf=0)
-            period = metric.period(
-                self._root, jumps, len(self.paths.counts) < len(self.paths.classes)
-            )
-            time = _QUARTER_TURN * (
-                1 if self.sampler else metric.reach(self._root, usable[:, AFTER])
-            )
+            # With ETAs, a trajectory costs no more than the rest of a sweep, and it alone
+            # undoes the drag between them and the parameters.
+            period = 1
+            if not self.sampler:
+                jumps = np.nan_to_num(trace[:, BETWEEN] - trace[:, BEFORE], posinf=0, neginf=0)
+                cheap = len(self.paths.counts) < len(self.paths.classes)
+                period = metric.period(self._root, jumps, cheap)
+                time = _QUARTER_TURN * metric.reach(self._root, usable[:, AFTER])
         if (
             learnt[STEP] < 2 * time / MOST_STEPS
             and not learnt[STRIDES:].any()

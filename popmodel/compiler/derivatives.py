@@ -59,7 +59,7 @@ def gradient(root: Node, leaves: Sequence[Node], vital: Iterable[Node] = ()) -> 
             adjoint = graph.sum(into[node])
             for k, x in enumerate(() if node.op in REDUCTIONS else _inputs(node)):
                 if x in active:
-                    into[x].append(_chain(node, k, adjoint, node in strict))
+                    into[x].append(graph.lift(_chain(node, k, adjoint, node in strict)))
 
     spread(late, parts)
     for node in nodes:
@@ -190,6 +190,6 @@ def _loop_slopes(node: Node, k: int) -> list[Node]:
             )
             return condition, after
 
-        first = [*node.args[:count], *(float(j == k) for j in range(count))]
+        first: list[Operand] = [*node.args[:count], *(float(j == k) for j in range(count))]
         body.slopes[node, k] = loop(graph, first, turn)[count:]
     return body.slopes[node, k]

@@ -48,7 +48,7 @@ class MultivariateNormal(Law):
         """Conditions on one component after another, skipping those that have no exact value."""
         sides, points = zip(*self._censoring(values), strict=True)
         residuals = [y - mean for y, mean in zip(points, self.vector("MEAN"), strict=True)]
-        covariance, terms = self._covariance(), []
+        covariance, terms = self._covariance(), list[Node]()
         size = range(len(values))
         for j in size:
             exact, pivot = seen[j] & sides[j].equals(0), list(covariance[j])

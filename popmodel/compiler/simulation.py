@@ -78,10 +78,10 @@ class Simulator:
         shape = self._inputs.shape
         if model.chain and model.chain.transition.exact:
             # An entry changes the times, also where the design has one for each subject.
-            moved = (name for name, _ in shape.kinds if name in Entries.COLUMNS)
-            shape = replace(
-                shape, kinds=tuple((dict(shape.kinds) | dict.fromkeys(moved, "column")).items())
-            )
+            kinds = dict(shape.kinds)
+            for name in kinds.keys() & Entries.COLUMNS:
+                kinds[name] = "column"
+            shape = replace(shape, kinds=tuple(kinds.items()))
         self._drawing = drawing = Drawing(model, shape)
         failure = first_failure(drawing.graph, drawing.checks)
         self._machine = self._compile(

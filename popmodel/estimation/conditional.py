@@ -117,7 +117,8 @@ class Conditional:
         engine, factor, found = self.engine, point.factor[self._rows], []
         sd = np.maximum(np.sqrt((factor**2).sum(axis=1)), 1e-3)
         steps = np.append(_ETA_STEPS[self._method] * sd, steps)
-        moved = np.nan_to_num((self._shifts - shifts)[:, self._rows], posinf=0, neginf=0)
+        moved = (self._shifts - shifts)[:, self._rows]
+        moved[~np.isfinite(moved)] = 0
         change = (point.values - self._values)[engine.free[self._direct]]
         for number, (etas, pulls, curvatures) in enumerate(self._known, 1):
             inputs = np.concatenate(
@@ -128,7 +129,7 @@ class Conditional:
             )
             shapes = (), factor.shape, steps.shape, factor.shape
             blank = (np.zeros((len(etas), *shape)) for shape in shapes)
-            pulled = pulls + np.nan_to_num(change @ curvatures[:, len(factor) :])
+            pulled = pulls + change @ curvatures[:, len(factor) :]
             found.append(Terms(etas + moved, pulled, curvatures.copy(), *blank))
             arguments = self._kernel, setting, found[-1]
             spread(conditional_terms, self._subjects, self._work, engine.threads, *arguments)

@@ -39,7 +39,7 @@ class Optimum(NamedTuple):
     converged: bool
     # The curvature, and where it was taken: at `x`, or a small fraction of a standard error away.
     at: Slope
-    shape: Curvature
+    shape: Curvature | None
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Search:
     penalised: Callable[[Objective], Objective] = lambda objective: objective
     history: list[Floats] = field(default_factory=list)
     preliminary: bool = False  # It only has to give the next step a start.
+    errors: bool = True  # Standard errors are wanted, so the curvature is too.
     stale: bool = False  # The parameters have moved far since the modes were last searched for.
     evaluations: int = 0
     iterations: int = 0  # Of Newton's method.
@@ -97,6 +98,8 @@ class Search:
                 if precision.tolerance < abs(again.value - state.at.value) < np.inf:
                     state = state._replace(at=again)
                     continue
+            if precision is DIFFERENCED and not self.errors and self._is_plain(state, precision):
+                return Optimum(state.at.x, True, state.at, None)
             at, shape = state.at, self._curvature(objective, state, precision)
             lower = None if self.spent else newton.escape(objective, at, shape, precision.tolerance)
             state = Descent(lower or at, shape.inverse())
@@ -173,8 +176,7 @@ class Search:
             x, self.stale = at.x, True
             if first.value - at.value > 30 and not self.spent:
                 continue  # The proposals were made too far from here.
-            coarse = self.penalised(Marginal(sampler, space, share_out(variances, size / 2.5)))
-            shape = self._curvature(coarse, Descent(coarse(x), inverse), _SAMPLED)
+            shape = self._curvature(objective, Descent(at, inverse), _SAMPLED)
             lower = None if self.spent else newton.escape(objective, at, shape, _SAMPLED.tolerance)
             inverse = shape.inverse(floor=1e-6)
             finer = self.penalised(Marginal(sampler, space, share_out(variances, 4 * size)))
@@ -186,6 +188,12 @@ class Search:
                 converged = settled and _upward(shape, self.spent)
                 return Optimum(_last_step(check) if converged else x, converged, at, shape)
             x, size = (lower.x, size) if lower else (x, 2 * size)
+
+    def _is_plain(self, state: Descent, precision: Precision) -> bool:
+        """Whether BFGS and the scores agree on a minimum away from every bound."""
+        inside = bool((np.abs(self.space.roots(state.at.x)) > 0.5).all())
+        gains = state.gain, Descent(state.at, _scoring_inverse(state.at)).gain
+        return inside and _has_scores(state.at, precision) and max(gains) < 3 * precision.aim
 
     def _jump(self, objective: Objective, at: Slope, jump: Callable[[Floats], Floats]) -> Slope:
         while not self.spent and Descent(at, _scoring_inverse(at)).gain > _FAR:
@@ -229,12 +237,12 @@ class Search:
         limit = np.where(self.space.linear, np.inf, 0.3)
         start, steps = perf_counter(), precision.difference * np.clip(widths, 1e-9, limit)
         shape = newton.curvature(objective, state.at, steps=np.where(steps < np.inf, steps, 1e-4))
-        self.curvature_seconds = perf_counter() - start
+        self.curvature_seconds = (perf_counter() - start) * self.errors
         return shape
 
 
 def _unfinished(at: Slope) -> Optimum:
-    return Optimum(at.x, False, at, Curvature.of(np.zeros((len(at.x), len(at.x)))))
+    return Optimum(at.x, False, at, None)
 
 
 def _first_inverse(objective: Objective, at: Slope, precision: Precision) -> Floats:

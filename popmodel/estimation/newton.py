@@ -76,7 +76,7 @@ def curvature(
     first = np.full(len(at.x), _DIFFERENCE) if steps is None else steps
 
     def hessian(sign: int) -> Floats:
-        rows = [_difference(objective, at, k, sign * first[k])[chosen] for k in chosen]
+        rows = [_difference(objective, at, int(k), sign * first[k])[chosen] for k in chosen]
         return np.reshape(rows, (len(chosen), len(chosen)))
 
     forward = hessian(1)
@@ -119,10 +119,10 @@ def step(objective: Objective, state: Descent, linear: Bools, slack: float = 0) 
 def learnt(inverse: Floats, here: Slope, there: Slope, rescale: bool = False) -> Floats:
     """BFGS's update. With `rescale`, the inverse is first brought to the size that the step shows."""
     moved, change = there.x - here.x, there.gradient - here.gradient
-    curving = moved @ change
+    curving = float(moved @ change)
     if not curving > 1e-3 * -(moved @ here.gradient):
         return inverse
-    inverse = inverse * max(curving / (change @ inverse @ change), 1) if rescale else inverse
+    inverse = inverse * max(curving / float(change @ inverse @ change), 1) if rescale else inverse
     turn = np.eye(len(moved)) - np.outer(moved, change) / curving
     return turn @ inverse @ turn.T + np.outer(moved, moved) / curving  # type: ignore[no-any-return]
 
@@ -130,7 +130,7 @@ def learnt(inverse: Floats, here: Slope, there: Slope, rescale: bool = False) ->
 def _search(
     objective: Objective, here: Slope, direction: Floats, furthest: float, slack: float
 ) -> Slope | None:
-    promised, length, best = here.gradient @ direction, 1.0, None
+    promised, length, best = float(here.gradient @ direction), 1.0, None
     for _ in range(30 if promised < 0 else 0):
         there = objective(here.x + length * direction)
         rise, slope = there.value - here.value, there.gradient @ direction

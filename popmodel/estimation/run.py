@@ -65,10 +65,10 @@ def estimate(
         refuse(_mistakes(engine, space))
         estimating = any(not step.evaluate for step in steps)
         seeds = np.random.SeedSequence(seed).spawn(starts if estimating else 1)
-        runs = [_run(engine, space, steps, seeds[0], space.start, etas, progress)]
+        runs = [_run(engine, space, steps, seeds[0], space.start, etas, progress, bool(covariance))]
         for other in seeds[1:]:
             x = _scattered(engine, space, np.random.default_rng(other.spawn(1)[0]))
-            runs.append(_run(engine, space, steps, other, x, None, progress))
+            runs.append(_run(engine, space, steps, other, x, None, progress, bool(covariance)))
         # A run that converged is preferred unless another is clearly better.
         best = min(runs, key=lambda run: run.steps[-1].ofv - 0.5 * run.steps[-1].converged)
         found = _conclude(
@@ -113,6 +113,7 @@ def _run(
     x: Floats,
     etas: Floats | None,
     progress: Progress,
+    errors: bool,
 ) -> _Run:
     done: list[Step] = []
     point = space.given() if x is space.start else space.point(x)
@@ -120,7 +121,8 @@ def _run(
     for number, options in enumerate(steps, 1):
         started, penalty = perf_counter() - seconds_loading(), Penalty(engine, space, options)
         search = Search(space, options, progress, penalty.added_to)
-        search.preliminary = options.method == "ITS" and not all(s.evaluate for s in steps[number:])
+        last = all(later.evaluate for later in steps[number:])
+        search.errors, search.preliminary = errors and last, options.method == "ITS" and not last
         if sampling := options.method == "GIBBS" and not options.evaluate:
             from popmodel.estimation.gibbs.run import sample
 
@@ -172,7 +174,7 @@ def _conclude(
 ) -> Estimate:
     final, optimum, space, warnings = best.steps[-1], best.optimum, best.space, [*best.warnings]
     point, known = space.point(best.x)._replace(values=final.values), None
-    if optimum and final.converged:
+    if optimum and optimum.shape and final.converged:
         known = uncertainty(space, optimum.at, optimum.shape, matrix or "R")
         warnings += known.warnings(space, final.values)
     if not final.converged and not best.sampled:

@@ -64,10 +64,9 @@ class Space:
 
     def coordinates_of(self, places: Ints) -> Bools:
         """Which coordinates move any of these values."""
-        moving = np.zeros(len(self.start), dtype=bool)
-        for group, part in zip(self._groups, self._slices, strict=True):
-            moving[part] = np.isin(group.places, places).any()
-        return moving
+        wanted = set(np.ravel(places).tolist())
+        found = [not wanted.isdisjoint(group.places.tolist()) for group in self._groups]
+        return np.repeat(found, [len(group.start) for group in self._groups]).astype(bool)
 
     def with_covariances(self, x: Floats, values: Floats, moving: Bools) -> Floats:
         """The `moving` covariance blocks set as near to `values` as their structure allows."""

@@ -31,7 +31,7 @@ class Precision(NamedTuple):
 
 EXACT = Precision(aim=1e-8, tolerance=1e-4, slack=0, difference=1e-4)
 DIFFERENCED = Precision(aim=2e-4, tolerance=0.01, slack=1e-3, difference=0.02)
-_SAMPLED = Precision(aim=1e-3, tolerance=0.1, slack=0.05, difference=1e-3)
+_SAMPLED = Precision(aim=1e-3, tolerance=0.1, slack=0.05, difference=0.01)
 
 
 class Optimum(NamedTuple):

@@ -41,11 +41,11 @@ def uncertainty(
 ) -> Uncertainty:
     """The covariance is 2 R^-1, 4 S^-1 or R^-1 S R^-1, with R the objective function's Hessian."""
     vectors = shape.directions * shape.scales[:, None]
+    units = np.where(space.linear, np.maximum(np.abs(at.x), 1), 1)
     # Short of the exact minimum, a ridge that bends shows a curvature of about this size.
-    bending = (shape.directions**2).T @ np.abs(at.gradient * shape.scales**2)
+    bending = (shape.directions**2).T @ np.abs(at.gradient * shape.scales**2 / units)
     flat = shape.eigenvalues <= 1e-8 + 3 * shape.noise + 4 * bending
-    units = np.where(space.linear, np.maximum(np.abs(at.x), 1), 1)[:, None]
-    flat |= 2 * np.abs(vectors / units).max(axis=0, initial=0) ** 2 > _FLAT**2 * shape.eigenvalues
+    flat |= 2 * np.abs(vectors / units[:, None]).max(axis=0, initial=0) ** 2 > _FLAT**2 * shape.eigenvalues
     inverse = shape.inverse_of(np.where(flat, np.inf, shape.eigenvalues))
     of_values, _, of_roots = space.jacobians(at.x)
     boundary = _on_boundary(space, at.x, of_roots, 2 * shape.inverse())

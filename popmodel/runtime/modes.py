@@ -62,7 +62,9 @@ def find_modes(
             starts, best = la.matrix(BLOCK, size), _largest(modes.log_masses)
             for lane in range(BLOCK):
                 for j in range(size):
-                    share = uniform(mix(mix(mix(mix(key, subject), attempt), lane), j))
+                    # Each dimension's starts are spread evenly over its prior, in a shuffled order.
+                    own = mix(mix(mix(key, subject), attempt), j)
+                    share = ((lane * (own | 1) + (own >> 8)) % BLOCK + uniform(mix(own, lane))) / BLOCK
                     starts[lane, j] = 0.7 * np.log(share / (1 - share))
                     if attempt % 2 and modes.log_masses[best] > -np.inf:
                         starts[lane, j] = modes.points[best, j] + 0.6 * starts[lane, j]
@@ -126,7 +128,7 @@ def _climb(posterior: Posterior, points: Floats) -> Floats:
     lanes, size = points.shape
     heights, slopes = _heights(posterior, points)
     root = _curvature(posterior, points[_largest(heights)])[0]
-    first, precision = la.inverse(root), la.multiply(root, la.transpose(root))
+    first, precision, summit = la.inverse(root), la.matrix(size, size), -1
     inverses, directions = np.zeros((lanes, size, size)), la.matrix(lanes, size)
     steps, trials, turn = la.vector(lanes), la.matrix(lanes, size), la.vector(2 * size)
     for lane in range(lanes):
@@ -134,7 +136,11 @@ def _climb(posterior: Posterior, points: Floats) -> Floats:
         if heights[lane] > -np.inf:
             steps[lane] = _aim(inverses[lane], slopes[lane], directions[lane])
     for iteration in range(50 + 10 * size):
-        _drop_laggards(points, heights, steps, precision, iteration > 8 + size)
+        best = _largest(heights)
+        if la.dot(steps, steps) > 0 and steps[best] == 0 and summit < 0:
+            root, summit = _curvature(posterior, points[best])[0], best
+            precision = la.multiply(root, la.transpose(root))
+        _drop_laggards(points, heights, steps, summit, precision, iteration > 14 + size)
         if la.dot(steps, steps) == 0:
             break
         la.copy(trials, points)
@@ -158,15 +164,15 @@ def _climb(posterior: Posterior, points: Floats) -> Floats:
 
 @routine
 def _drop_laggards(
-    points: Floats, heights: Floats, steps: Floats, precision: Floats, late: bool
+    points: Floats, heights: Floats, steps: Floats, summit: int, precision: Floats, late: bool
 ) -> None:
-    """Gives up on a lane that is closing in on the best one, or is still far below it."""
-    best = _largest(heights)
+    """Gives up on a lane that is closing in on the summit, if one has been reached, or is still
+    far below the best lane."""
+    top = heights[_largest(heights)]
     for lane in range(len(points)):
-        if lane != best and steps[lane] > 0:
-            near = la.squared_distance(points[lane], points[best], precision) < 1
-            if near or (late and heights[lane] < heights[best] - _NEGLIGIBLE):
-                steps[lane], heights[lane] = 0.0, -np.inf
+        near = summit >= 0 and la.squared_distance(points[lane], points[summit], precision) < 1
+        if steps[lane] > 0 and (near or (late and heights[lane] < top - _NEGLIGIBLE)):
+            steps[lane], heights[lane] = 0.0, -np.inf
 
 
 @routine

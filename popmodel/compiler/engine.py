@@ -137,7 +137,7 @@ class Engine:
     def likeliest_classes(self, values: Floats, etas: Floats) -> Ints:
         """From one."""
         joint = self._bind(self.programs.classes).run(values, etas[:, :, None])[0][:, :, 0]
-        return np.nan_to_num(joint, nan=-np.inf).argmax(axis=1) + 1  # type: ignore[no-any-return]
+        return np.nan_to_num(joint, nan=-np.inf).argmax(axis=1) + 1
 
     def viterbi(self, values: Floats, etas: Floats) -> Ints:
         """On each row of the timeline: the chain's state, then each member's."""

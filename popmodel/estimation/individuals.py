@@ -52,7 +52,7 @@ def shrinkage(point: Point, found: Individuals, informed_only: bool) -> Floats:
         x[kept].std(ddof=1) if kept.sum() > 1 else np.nan
         for x, kept in zip(found.means.T, counted.T, strict=True)
     ]
-    return 100 * (1 - np.array(spread) / np.where(sd > 0, sd, np.nan))  # type: ignore[no-any-return]
+    return 100 * (1 - np.array(spread) / np.where(sd > 0, sd, np.nan))
 
 
 def empty_states(engine: Engine, decoding: Decoding) -> Iterator[str]:

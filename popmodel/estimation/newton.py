@@ -62,7 +62,7 @@ class Curvature(NamedTuple):
 
     def inverse_of(self, eigenvalues: Floats) -> Floats:
         vectors = self.directions * self.scales[:, None]
-        return (vectors / eigenvalues) @ vectors.T  # type: ignore[no-any-return]
+        return (vectors / eigenvalues) @ vectors.T
 
 
 def curvature(
@@ -124,7 +124,7 @@ def learnt(inverse: Floats, here: Slope, there: Slope, rescale: bool = False) ->
         return inverse
     inverse = inverse * max(curving / float(change @ inverse @ change), 1) if rescale else inverse
     turn = np.eye(len(moved)) - np.outer(moved, change) / curving
-    return turn @ inverse @ turn.T + np.outer(moved, moved) / curving  # type: ignore[no-any-return]
+    return turn @ inverse @ turn.T + np.outer(moved, moved) / curving
 
 
 def _search(

@@ -101,7 +101,7 @@ def _scattered(engine: Engine, space: Space, random: np.random.Generator) -> Flo
     for shrink in 0.9 ** np.arange(100):
         x = space.start + shrink * sizes * random.standard_normal(len(sizes))
         if np.isfinite(engine.log_likelihoods(space.point(x).values, engine.zero_etas())).all():
-            return x  # type: ignore[no-any-return]
+            return x
     return space.start
 
 

@@ -49,12 +49,12 @@ class Sampler:
         """Make new proposals from the modes. Says which subjects seem to have no likelihood."""
         self._climb(point, self.proposals, rounds)
         self._anchor(point)
-        return self.proposals.weights[:, 0] == 0  # type: ignore[no-any-return]
+        return self.proposals.weights[:, 0] == 0
 
     def centres(self, anchor: Point) -> Floats:
         """The ETAs at the mean of each subject's proposal."""
         means = np.einsum("ic,icj->ij", self.proposals.weights, self.proposals.means)
-        return means @ anchor.factor.T  # type: ignore[no-any-return]
+        return means @ anchor.factor.T
 
     def modes(self, point: Point) -> Floats:
         """Each subject's likeliest ETAs, found from its proposal."""

@@ -86,7 +86,7 @@ class Space:
 
     def roots(self, x: Floats) -> Floats:
         """Each is zero on one of the `bounds`, and of order one at a typical value."""
-        return self._expansion(x)[2][0].real  # type: ignore[no-any-return]
+        return self._expansion(x)[2][0].real
 
     def jacobians(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """Of the values, the factor and the roots, with the coordinate as the first axis."""

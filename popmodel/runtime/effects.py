@@ -63,7 +63,7 @@ def hold(transport: Transport, x: Floats, values: Floats, etas: Floats) -> Float
     frame = run_at(transport.frame, values, inputs)[0]
     for k in range(transport.size):
         la.copy(inputs[0, POINT * count + k], frame[count + k])
-    return frame  # type: ignore[no-any-return]
+    return frame
 
 
 @routine

@@ -64,7 +64,9 @@ def find_modes(
                 for j in range(size):
                     # Each dimension's starts are spread evenly over its prior, in a shuffled order.
                     own = mix(mix(mix(key, subject), attempt), j)
-                    share = ((lane * (own | 1) + (own >> 8)) % BLOCK + uniform(mix(own, lane))) / BLOCK
+                    share = (
+                        (lane * (own | 1) + (own >> 8)) % BLOCK + uniform(mix(own, lane))
+                    ) / BLOCK
                     starts[lane, j] = 0.7 * np.log(share / (1 - share))
                     if attempt % 2 and modes.log_masses[best] > -np.inf:
                         starts[lane, j] = modes.points[best, j] + 0.6 * starts[lane, j]

@@ -103,7 +103,7 @@ def judged(system: System, test: Vector) -> Vector:
 
 @routine
 def worst(system: System, values: Vector) -> float:
-    return lead(values) if system.header[LEADER] else largest(values)  # type: ignore[no-any-return]
+    return lead(values) if system.header[LEADER] else largest(values)
 
 
 @routine

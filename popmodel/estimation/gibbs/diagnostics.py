@@ -38,7 +38,7 @@ def mixing(draws: Floats) -> Mixing:
 def _normalised(x: Floats) -> Floats:
     _, which, counts = np.unique(x, return_inverse=True, return_counts=True)
     ranks = np.cumsum(counts) - (counts - 1) / 2
-    return ndtri((ranks - 0.375) / (x.size + 0.25))[which.reshape(x.shape)]  # type: ignore[no-any-return]
+    return ndtri((ranks - 0.375) / (x.size + 0.25))[which.reshape(x.shape)]
 
 
 def _variances(x: Floats) -> tuple[float, float]:

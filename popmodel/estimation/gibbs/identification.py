@@ -36,4 +36,4 @@ def _inflation(values: Floats, others: Floats) -> Floats:
     values, others = values - values.mean(axis=0), others - others.mean(axis=0)
     others = others / (others.std(axis=0) + 1e-300)
     residuals = values - others @ np.linalg.lstsq(others, values)[0]
-    return values.var(axis=0) / residuals.var(axis=0) * (1 - others.shape[1] / len(values))  # type: ignore[no-any-return]
+    return values.var(axis=0) / residuals.var(axis=0) * (1 - others.shape[1] / len(values))

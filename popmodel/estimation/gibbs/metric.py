@@ -39,9 +39,9 @@ def period(root: Floats, jumps: Floats, cheap: bool) -> int:
 
 def _covariance(rows: Floats) -> Floats:
     centred = rows - rows.mean(axis=1, keepdims=True)
-    return centred @ centred.T / rows.shape[1]  # type: ignore[no-any-return]
+    return centred @ centred.T / rows.shape[1]
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:
     sizes, directions = np.linalg.eigh(matrix)
-    return (directions * sizes.clip(1e-14 * sizes[-1]) ** exponent) @ directions.T  # type: ignore[no-any-return]
+    return (directions * sizes.clip(1e-14 * sizes[-1]) ** exponent) @ directions.T

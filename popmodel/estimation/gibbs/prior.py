@@ -47,7 +47,7 @@ class Prior:
         return results[:, 0], results[:, 1], results[:, 2 : 2 + size], slopes, normals
 
     def values(self, x: Floats) -> Floats:
-        return self.at(x[None])[2][0].copy()  # type: ignore[no-any-return]
+        return self.at(x[None])[2][0].copy()
 
     def repaired(self, values: Floats) -> Floats:
         """The same values if ORDER allows them; else relabelled, or moved as little as it takes."""
@@ -59,7 +59,7 @@ class Prior:
         for turn in range(1, _MOST_REPAIRS):
             _, beyond, moved, _, normal = (part[0] for part in self.at(x[None]))
             if beyond == 0:
-                return moved.copy()  # type: ignore[no-any-return]
+                return moved.copy()
             length = np.linalg.norm(normal) + 1e-300
             x = x - np.clip(beyond / length + 0.2 / turn, 0, 1 + np.abs(x).max()) * normal / length
         priors = self.engine.model.priors

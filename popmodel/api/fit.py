@@ -83,7 +83,6 @@ def _run(
     quiet: bool,
 ) -> Fit:
     model, covariance = inputs.model, planned_covariance(inputs.model, steps)
-    etas = inputs.inits.etas(model.parameters, inputs.dataset.ids) if inputs.inits else None
     with shown_progress(quiet) as progress:
         dataset, notes = _observations(inputs, seed)
         engine = Engine(model, dataset, threads)
@@ -93,10 +92,10 @@ def _run(
             seed=chosen_seed(seed, *(step.seed for step in model.estimation)),
             starts=starts,
             covariance=covariance,
-            etas=etas,
+            etas=inputs.inits.etas(engine) if inputs.inits else None,
             progress=progress,
         )
-        tables = fitted_tables(engine, found.final)
+        tables = fitted_tables(engine, found.final, steps[-1].interaction)
     return gather(
         model,
         dataset,

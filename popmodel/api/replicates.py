@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from popmodel.api.inputs import Inputs
-from popmodel.api.tables import computed_items, filled_tables, predictions
+from popmodel.api.tables import diagnostics, filled_tables, unfilled, variables
 from popmodel.compiler.engine import Engine
 from popmodel.compiler.record import observed_columns
 from popmodel.compiler.simulation import Simulated, Simulator
 from popmodel.data.dataset import Dataset
 from popmodel.model.arrays import Floats
-from popmodel.model.expressions import Expression
+from popmodel.model.expressions import Builtin, Expression
 from popmodel.model.model import Model
+from popmodel.nonmem.diagnostics import WEIGHTED
 from popmodel.results.tables import Tables
 
 
@@ -73,13 +74,16 @@ class Replicates:
             seed = replicate_seed(self.seed, number)
             return self.simulator.tabulate(expressions, self.values, seed, number)
 
-        # As under NONMEM's ONLYSIMULATION, nothing is fitted and WRES is 0.
-        dataset = self.draw(number).dataset
-        computed = dict.fromkeys(("WRES", "OBJI"), np.zeros(dataset.records))
-        if computed_items(self.model) & {"PRED", "RES"}:
-            engine = Engine(self.model, dataset, self.threads)
-            computed |= predictions(engine, self.values, weighted=False)
-        return filled_tables(self.model, dataset, tabulate, computed)
+        model, drawn = self.model, self.draw(number)
+        dataset, etas, values = drawn.dataset, drawn.etas, variables(model, tabulate)
+        # As under NONMEM's ONLYSIMULATION, nothing is fitted or weighted.
+        values.update(dict.fromkeys((*WEIGHTED, "OBJI"), np.zeros(dataset.records)))
+        if items := unfilled(model, values):
+            if model.mixture:
+                classes = tabulate([Builtin("MIXNUM", span=model.mixture.span)])
+                etas = np.hstack([etas, classes[dataset.starts[:-1]]])
+            values |= diagnostics(Engine(model, dataset, self.threads), self.values, etas, items)
+        return filled_tables(model, dataset, values)
 
     def _truth(self, drawn: Simulated, number: int) -> Iterator[tuple[str, np.ndarray]]:
         yield "REP", np.full(drawn.dataset.records, number)

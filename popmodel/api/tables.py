@@ -1,6 +1,7 @@
 """The contents of `$TABLE` records."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,69 +9,61 @@ import pandas as pd
 from popmodel.compiler.engine import Engine
 from popmodel.data.dataset import Dataset
 from popmodel.estimation.estimate import Step
-from popmodel.model.arrays import Bools, Floats
-from popmodel.model.expressions import Column, Expression, Variable
+from popmodel.model.arrays import Floats
+from popmodel.model.expressions import Column, Expression
 from popmodel.model.model import Model, Table
-from popmodel.model.statements import Assign, walk
-from popmodel.nonmem.residuals import weighted_residuals
+from popmodel.nonmem.diagnostics import Diagnostics
 from popmodel.results.csv_text import id_column
 from popmodel.results.tables import Tables, table_files
 
-
-def computed_items(model: Model) -> set[str]:
-    return {item for table in model.tables for _, item in table.items if isinstance(item, str)}
+Values: TypeAlias = dict[Expression | str, Floats]
 
 
-def fitted_tables(engine: Engine, final: Step) -> Tables:
-    def tabulate(expressions: Sequence[Expression]) -> Floats:
-        return engine.tabulate(expressions, final.values, final.individuals.inputs)
+def fitted_tables(engine: Engine, final: Step, interaction: bool) -> Tables:
+    """As in NONMEM, variables are at the ETAs' modes and diagnostics at their means."""
+    found, model = final.individuals, engine.model
+    if not model.tables:
+        return []
+    engine, means = engine.with_interaction(interaction), found.inputs.copy()
+    means[:, : engine.eta_count] = found.means
+    values = variables(model, lambda listed: engine.tabulate(listed, final.values, found.inputs))
+    values["OBJI"] = found.ofv[engine.dataset.subject_of]
+    values |= diagnostics(engine, final.values, means, unfilled(model, values))
+    return filled_tables(model, engine.dataset, values)
 
-    computed = {"OBJI": final.individuals.ofv[engine.dataset.subject_of]}
-    if wanted := computed_items(engine.model) - computed.keys():
-        computed |= predictions(engine, final.values, weighted="WRES" in wanted)
-    return filled_tables(engine.model, engine.dataset, tabulate, computed)
+
+def variables(model: Model, tabulate: Callable[[Sequence[Expression]], Floats]) -> Values:
+    """The items that the model's own code gives, from one pass over the data."""
+    listed = [
+        item
+        for item in unfilled(model, {})
+        if not isinstance(item, str) and item not in _typical_items(model)
+    ]
+    return dict(zip(listed, tabulate(listed).T, strict=True)) if listed else {}
 
 
-def filled_tables(
-    model: Model,
-    dataset: Dataset,
-    tabulate: Callable[[Sequence[Expression]], Floats],
-    computed: Mapping[str, Floats],
-) -> Tables:
-    """Each table, from one pass over the data for all their expressions."""
+def unfilled(model: Model, values: Values) -> list[Expression | str]:
     items = dict.fromkeys(item for table in model.tables for _, item in table.items)
-    expressions = [item for item in items if not isinstance(item, str) and not _is_id(item)]
-    values: dict[Expression | str, Floats] = {name: computed[name] for name in computed}
-    if expressions:
-        values.update(zip(expressions, tabulate(expressions).T, strict=True))
+    return [item for item in items if item not in values and not _is_id(item)]
+
+
+def diagnostics(
+    engine: Engine, values: Floats, etas: Floats, items: Sequence[Expression | str]
+) -> Values:
+    """NONMEM's own items, and the variables that COMACT asks for at ETAs of zero."""
+    known = Diagnostics(engine, values, etas)
+    found: Values = {item: known[item] for item in items if isinstance(item, str)}
+    if typical := [item for item in items if not isinstance(item, str)]:
+        found.update(zip(typical, engine.tabulate(typical, values, known.typical).T, strict=True))
+    return found
+
+
+def filled_tables(model: Model, dataset: Dataset, values: Values) -> Tables:
     return [(file, _frame(file.table, dataset, values)) for file in table_files(model)]
 
 
-def predictions(engine: Engine, values: Floats, weighted: bool) -> dict[str, Floats]:
-    """PRED, RES and, if `weighted`, WRES, which are all at ETA = 0."""
-    dataset, found = engine.dataset, engine.predictions(values, engine.zero_etas())
-    used = found.normal & _with_residuals(engine, values, found.normal)
-    residuals = np.where(used, dataset.columns.get("DV", 0.0) - found.mean, 0.0)
-    computed = {"PRED": found.mean, "RES": residuals}
-    if weighted:
-        omega = values[engine.model.parameters.covariance_places("OMEGA")]
-        computed["WRES"] = weighted_residuals(
-            residuals, found.variance, found.slopes, omega, dataset.starts, used
-        )
-    return computed
-
-
-def _with_residuals(engine: Engine, values: Floats, normal: Bools) -> Bools:
-    """As in NONMEM, one observation under F_FLAG costs a subject its residuals, unless MDVRES=1."""
-    targets = (node.target for node in walk(engine.model.pred) if isinstance(node, Assign))
-    assigned = {target.name: target for target in targets if isinstance(target, Variable)}
-    dataset, kept = engine.dataset, np.ones_like(normal)
-    if "MDVRES" in assigned:
-        kept = engine.tabulate([assigned["MDVRES"]], values, engine.zero_etas())[:, 0] == 0
-    if "F_FLAG" in assigned and not engine.model.emission:
-        spoilt = np.logical_or.reduceat(dataset.observable & ~normal & kept, dataset.starts[:-1])
-        kept &= ~spoilt[dataset.subject_of]
-    return kept
+def _typical_items(model: Model) -> set[Expression | str]:
+    return {table.items[k][1] for table in model.tables for k in table.typical}
 
 
 def _is_id(item: Expression | str) -> bool:

@@ -20,6 +20,7 @@ from popmodel.compiler.scope import Scope
 from popmodel.model.expressions import Expression
 from popmodel.model.kinetics import Kinetics
 from popmodel.model.model import Model
+from popmodel.model.statements import Block
 
 ROW_ITEMS = ("restart", "time", "dosed", "cancelled", "AMT", "RATE", "SS", "II", "ADDL")
 _LOOSEST, _TIGHTEST, _ABSOLUTE = 6, 12, 12  # Digits.
@@ -132,17 +133,24 @@ def _inside(
 
 
 def _run_pk(kinetics: Kinetics, execution: Execution) -> None:
-    """On a row where CALLFL says that `$PK` is not called, its variables keep their values."""
-    scope = execution.scope
-    called = scope.graph.lift(1)
-    if kinetics.pk_calls >= 0:
-        called = (
-            scope.columns["new time"] if kinetics.pk_calls == 0 else scope.columns["newind"] < 2
-        )
-    before = scope.values
+    columns = execution.scope.columns
+    limits = {0: columns["new time"], 1: columns["newind"] < 2}
+    run_where(execution, kinetics.pk, limits.get(kinetics.pk_calls, execution.graph.lift(1)))
+
+
+def error_called(kinetics: Kinetics | None, scope: Scope) -> Node:
+    """Where `$ERROR` runs. As in NONMEM, CALLFL does not limit a simulation."""
+    if kinetics and kinetics.error_calls == 0 and scope.world.noise is None:
+        return scope.columns["real"] & scope.columns["EVID"].equals(0)
+    return scope.graph.lift(1)
+
+
+def run_where(execution: Execution, code: Block, called: Node) -> None:
+    """On a row where CALLFL says that the code is not called, its variables keep their values."""
+    scope, before = execution.scope, execution.scope.values
     scope.values = dict(before)
     with scope.only(called):
-        execution.run(kinetics.pk)
+        execution.run(code)
     after, scope.values = scope.values, before
     if called.constant is None:
         after = {name: called.where(value, scope.read(name)) for name, value in after.items()}

@@ -29,9 +29,9 @@ class Predictions(NamedTuple):
 
     normal: Bools  # It is an observation of a normal Y.
     mean: Floats
-    variance: Floats
     slopes: Floats  # (records, etas)
     eps_slopes: Floats  # (records, eps)
+    mixed_slopes: Floats  # (records, eps, etas)
 
 
 class Engine:
@@ -129,10 +129,19 @@ class Engine:
             table = bound.run(values, inputs)[1][self._real].reshape(
                 self.dataset.records, -1, WIDTH
             )
-            slopes.append((table[:, 1, up] - table[:, 1, up + 7]) / (2 * steps[chosen]))
-        h, sigma = table[:, 2:, 0], values[self.model.parameters.covariance_places("SIGMA")]
-        variance = np.einsum("ri,ij,rj->r", h, sigma, h)
-        return Predictions(table[:, 0, 0] != 0, table[:, 1, 0], variance, np.hstack(slopes), h)
+            slopes.append((table[:, 1:, up] - table[:, 1:, up + 7]) / (2 * steps[chosen]))
+        here, moved = table[:, :, 0], np.concatenate(slopes, axis=2)
+        return Predictions(here[:, 0] != 0, here[:, 1], moved[:, 0], here[:, 2:], moved[:, 1:])
+
+    def outcomes(self, values: Floats, etas: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """At `etas` (subjects, etas, draws), a few draws at a time: their numbers, Y (records,
+        draws) and its slope in each EPS (records, eps, draws)."""
+        bound, count, width = self._bind(self.programs.outcomes), etas.shape[2], self.programs.width
+        for first in range(0, count, width):
+            draws = np.arange(first, first + width).clip(max=count - 1)
+            table = bound.run(values, np.ascontiguousarray(etas[:, :, draws]))[1][self._real]
+            table = table.reshape(self.dataset.records, -1, width)[:, :, : count - first]
+            yield draws[: count - first], table[:, 1], table[:, 2:]
 
     def likeliest_classes(self, values: Floats, etas: Floats) -> Ints:
         """From one."""

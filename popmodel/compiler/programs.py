@@ -137,10 +137,18 @@ class Programs:
     @cached_property
     def predictions(self) -> Machine:
         """On each row and lane: whether it is a normal Y, Y, and its slope in each EPS."""
+        return Machine(self._program([], self._outcome, WIDTH, led=True))
+
+    @cached_property
+    def outcomes(self) -> Machine:
+        """The same for lanes whose ETAs are far apart."""
+        return self._machine([], self._outcome, self.width)
+
+    @property
+    def _outcome(self) -> list[Node]:
         one = self.likelihood
         assert one.record.outcome
-        table = [one.normal, one.record.outcome.value, *one.eps_slopes]
-        return Machine(self._program([], table, WIDTH, led=True))
+        return [one.normal, one.record.outcome.value, *one.eps_slopes]
 
     @cached_property
     def derived(self) -> tuple[Machine, list[str]]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from popmodel.compiler.compartments import advance
+from popmodel.compiler.compartments import advance, error_called, run_where
 from popmodel.compiler.derivatives import tangents
 from popmodel.compiler.dynamics import dynamics_of, perception_matrix
 from popmodel.compiler.execution import Execution
@@ -37,8 +37,9 @@ class Record:
             scope.values |= {name: x for name, x in shares if isinstance(name, e.Variable)}
         self.etas = self._redrawable() if world.noise else []
         self.integrated = advance(model, execution)
-        execution.run(model.pred)
-        self.outcome = self._outcome()
+        called = error_called(model.kinetics, scope)
+        run_where(execution, model.pred, called)
+        self.outcome = self._outcome(called)
         self.dynamics, self.perceptions = None, []
         if chain := model.chain:
             self.dynamics = dynamics_of(chain, execution, self.integrated)
@@ -92,16 +93,15 @@ class Record:
         slopes = [tangents([symbolic.value], {x: graph.lift(1)})[0] for x in eps]
         return substitute(slopes, dict.fromkeys(eps, graph.lift(0)))
 
-    def _outcome(self) -> Outcome | None:
+    def _outcome(self, called: Node) -> Outcome | None:
         if self.model.y is None:
             return None
-        targets = {
-            x.target.name: x.target for x in s.walk(self.model.pred) if isinstance(x, s.Assign)
-        }
+        targets = s.assigned_variables(self.model.pred)
         flag = self.graph.lift(("PREDICTION", "LIKELIHOOD", "-2LL").index(self.model.y))
         if "F_FLAG" in targets:
             flag = self.scope.read(targets["F_FLAG"])
-        return Outcome(self.scope.read(targets["Y"]), flag, targets["Y"].span)
+        y = called.where(self.scope.read(targets["Y"]), self.scope.prediction)
+        return Outcome(y, flag, targets["Y"].span)
 
 
 def emission_blocks(model: Model) -> list[tuple[s.Block, tuple[str, ...]]]:

@@ -33,10 +33,10 @@ _OPTIONS = Vocabulary(
     "TABLE",
     used="""FILE= FORMAT= APPEND NOAPPEND NOHEADER ONEHEADER|ONEHEADERALL|ONEHEADERPERFILE NOTITLE
         NOLABEL FIRSTONLY|FIRSTRECORDONLY|FIRSTRECONLY LASTONLY|LASTRECORDONLY|LASTRECONLY
-        FIRSTLASTONLY OMITTED ESAMPLE= SEED=""",
+        FIRSTLASTONLY OMITTED ESAMPLE= SEED= WRESCHOL""",
     unused="""PRINT NOPRINT FORWARD NOFORWARD UNCONDITIONAL CONDITIONAL VARCALC= CLOCKSEED=
         RANMETHOD= PARAFILE= NOSUB= IDFORMAT= LFORMAT= RFORMAT= NPDTYPE= INTERPTYPE=""",
-    refused="BY EXCLUDE_BY WRESCHOL FIXEDETAS=",
+    refused="BY EXCLUDE_BY FIXEDETAS=",
 )
 _ROWS: dict[str | None, Literal["ALL", "FIRST", "LAST", "FIRSTLAST"]] = {
     None: "ALL",
@@ -97,8 +97,9 @@ def _table(
             for k, (_, x) in enumerate(items)
             if isinstance(x, Variable) and x.name in scope.typical
         ),
-        samples=count(scope.report, options.get("ESAMPLE"), 2) or 300,
+        samples=count(scope.report, options.get("ESAMPLE"), 2),
         seed=count(scope.report, options.get("SEED")),
+        cholesky="WRESCHOL" in options,
         span=span,
     )
 

@@ -130,8 +130,10 @@ class Table(Located):
     one_header: bool = False
     format: str = "s1PE11.4"
     typical: tuple[int, ...] = ()  # The items, from zero, that are evaluated at ETA = 0 (COMACT=1).
-    samples: int = 300  # ESAMPLE: the simulations behind NPDE, EPRED and their kin.
+    # One table's choice of these three holds for all.
+    samples: int | None = None  # ESAMPLE: the simulations behind NPDE, EPRED and their kin.
     seed: int | None = None
+    cholesky: bool = False  # WRESCHOL
 
 
 @dataclass(frozen=True)

@@ -115,3 +115,9 @@ def walk(*roots: object) -> Iterator[Located]:
         elif isinstance(node, Located):
             yield node
             pending += (getattr(node, part.name) for part in reversed(fields(node)))
+
+
+def assigned_variables(code: Block) -> dict[str, Variable]:
+    """Each variable that the code assigns, by its name."""
+    targets = (node.target for node in walk(code) if isinstance(node, Assign))
+    return {target.name: target for target in targets if isinstance(target, Variable)}

@@ -27,9 +27,8 @@ class Row(IntEnum):
 
 def ext_table(number: int, step: Step, names: Sequence[str], special: Mapping[Row, Floats]) -> str:
     """One step's table. Special rows that are short are filled with zeros."""
-    goal = "FINAL VALUE OF OBJECTIVE FUNCTION"
     lines = [
-        layout.title(number, step.method, step.evaluation, goal),
+        layout.title(number, step.method, step.evaluation, with_goal=True),
         layout.heading(["ITERATION", *names, "OBJ"]),
         *(_line(iteration, row[:-1], row[-1]) for iteration, row in enumerate(step.history)),
         _line(Row.ESTIMATES, step.values, step.ofv),

@@ -7,11 +7,20 @@ from dataclasses import dataclass
 from popmodel.model.arrays import Floats
 
 TITLE = "TABLE NO."
+_MINIMISING = {
+    "FO": "First Order",
+    "FOCE": "First Order Conditional Estimation",
+    "FOCE-I": "First Order Conditional Estimation with Interaction",
+    "LAPLACE": "Laplacian Conditional Estimation",
+    "LAPLACE-I": "Laplacian Conditional Estimation with Interaction",
+    "ML": "Exact Maximum Likelihood",
+}
 _METHODS = {
+    **_MINIMISING,
+    "ITS": "Iterative Two Stage",
     "SAEM": "Stochastic Approximation Expectation-Maximization",
     "IMP": "Importance Sampling",
     "GIBBS": "MCMC Bayesian Analysis",
-    "ML": "Exact Maximum Likelihood",
 }
 _PROBLEM = "Problem=1 Subproblem=0 Superproblem1=0 Iteration1=0 Superproblem2=0 Iteration2=0"
 # Commas separate fields, except in quotes and in a name such as OMEGA(2,1).
@@ -20,14 +29,15 @@ _FIELD = re.compile(r'"(?:[^"]|"")*"|(?:[^\s,(]|\([^\s)]*\)|\()+')
 _BARE_EXPONENT = re.compile(r"(?<=\d)(?=[-+]\d{3}$)")
 
 
-def title(number: int, method: str, evaluation: bool, goal: str = "") -> str:
+def title(number: int, method: str, evaluation: bool, with_goal: bool = False) -> str:
     """The first line of an estimation step's table."""
     name = _METHODS.get(method, method)
     if evaluation and method == "IMP":
         name = f"Objective Function Evaluation by {name}"
     elif evaluation:
         name += " (Evaluation)"
-    goal = goal and f"Goal Function={goal}: "
+    value = "MINIMUM" if method in _MINIMISING else "FINAL"
+    goal = f"Goal Function={value} VALUE OF OBJECTIVE FUNCTION: " * with_goal
     return f"{TITLE}{number:6}: {name}: {goal}{_PROBLEM}\n"
 
 

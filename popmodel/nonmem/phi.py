@@ -29,7 +29,7 @@ def phi_table(number: int, step: Step, ids: Sequence[str]) -> str:
 
 
 def final_etas(text: str) -> tuple[list[str], dict[str, Floats]]:
-    """The last table's IDs and ETA columns. PHI columns include MU, so they are left out.
+    """The last table's IDs and ETA columns, or its PHI columns, which are MU + ETA.
 
     Raises ValueError if the text is no `.phi` file.
     """
@@ -39,6 +39,6 @@ def final_etas(text: str) -> tuple[list[str], dict[str, Floats]]:
     etas = {
         name: np.array([layout.number(row[k]) for row in table.rows])
         for k, name in enumerate(table.names)
-        if name.startswith("ETA(")
+        if name.startswith(("ETA(", "PHI("))
     }
     return [row[1] for row in table.rows], etas

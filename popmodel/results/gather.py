@@ -143,7 +143,8 @@ def _covariance(parameters: Parameters, covariance: Floats) -> pd.DataFrame:
 def _individuals(parameters: Parameters, dataset: Dataset, found: Individuals) -> pd.DataFrame:
     etas = dict(zip(parameters.eta_names, found.means.T, strict=True))
     objective = {"IOFV": found.ofv, "IOFV_MC_SE": found.mc_se}
-    return pd.DataFrame({"ID": id_column(dataset.ids), **etas, **objective})
+    classes = {} if found.classes is None else {"MIXEST": found.classes.astype(float)}
+    return pd.DataFrame({"ID": id_column(dataset.ids), **etas, **classes, **objective})
 
 
 def _states(model: Model, dataset: Dataset, decoding: Decoding | None) -> pd.DataFrame | None:

@@ -1,6 +1,6 @@
 """A model compiled for its data: all that the estimators and the results know of either."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -133,15 +133,12 @@ class Engine:
         here, moved = table[:, :, 0], np.concatenate(slopes, axis=2)
         return Predictions(here[:, 0] != 0, here[:, 1], moved[:, 0], here[:, 2:], moved[:, 1:])
 
-    def outcomes(self, values: Floats, etas: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
-        """At `etas` (subjects, etas, draws), a few draws at a time: their numbers, Y (records,
-        draws) and its slope in each EPS (records, eps, draws)."""
-        bound, count, width = self._bind(self.programs.outcomes), etas.shape[2], self.programs.width
-        for first in range(0, count, width):
-            draws = np.arange(first, first + width).clip(max=count - 1)
-            table = bound.run(values, np.ascontiguousarray(etas[:, :, draws]))[1][self._real]
-            table = table.reshape(self.dataset.records, -1, width)[:, :, : count - first]
-            yield draws[: count - first], table[:, 1], table[:, 2:]
+    def outcomes(self, values: Floats, draws: Iterable[Floats]) -> Iterator[tuple[Floats, Floats]]:
+        """At each draw of the ETAs: Y on each record, and its slope in each EPS."""
+        bound = self._bind(self.programs.outcomes)
+        for etas in draws:
+            table = bound.run(values, self._inputs(etas))[1][self._real]
+            yield table[:, 1], table[:, 2:]
 
     def likeliest_classes(self, values: Floats, etas: Floats) -> Ints:
         """From one."""

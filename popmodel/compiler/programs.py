@@ -141,8 +141,8 @@ class Programs:
 
     @cached_property
     def outcomes(self) -> Machine:
-        """The same for lanes whose ETAs are far apart."""
-        return self._machine([], self._outcome, self.width)
+        """The same at one point."""
+        return self._machine([], self._outcome)
 
     @property
     def _outcome(self) -> list[Node]:

@@ -29,11 +29,11 @@ class Draws:
         self.mean = np.zeros(len(used))  # EPRED, on every record.
         self._predictions = np.empty((used.sum(), self._count))
         self._noise = np.empty((used.sum(), self._count, len(sigma)))
-        etas = np.repeat(typical[:, :, None], self._count, axis=2)
-        etas[:, : len(omega)] = omega @ self._random.standard_normal(etas[:, : len(omega)].shape)
-        for draws, y, slopes in engine.outcomes(values, etas):
-            self.mean += y.sum(axis=1) / self._count
-            self._predictions[:, draws], self._noise[:, draws] = y[used], slopes[used].mT @ sigma
+        normals = self._random.standard_normal((self._count, len(typical), len(omega)))
+        draws = (np.hstack([z @ omega.T, typical[:, len(omega) :]]) for z in normals)
+        for k, (y, slopes) in enumerate(engine.outcomes(values, draws)):
+            self.mean += y / self._count
+            self._predictions[:, k], self._noise[:, k] = y[used], slopes[used] @ sigma
         self._observed = engine.dataset.columns["DV"][used, None]
         self._centre = self.mean[used, None]
 

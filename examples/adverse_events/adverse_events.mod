@@ -2,7 +2,7 @@ $PROBLEM Graded adverse events in continuous time: worsening follows the concent
 ; The data are simulated from these initial estimates. DV is a concentration where DVID is 1, and
 ; the reported grade, from 0 to 2, where it is 2. Units: mg, L and weeks.
 $DATA adverse_events.csv
-$SUBROUTINES ADVAN1 TRANS2
+$SUBROUTINES ADVAN1 TRANS2 ATOL=7
 $STATES WELL MILD SEVERE
 
 $THETA
@@ -11,7 +11,7 @@ $THETA
   WORSEN  = (0, 0.05)      ; the rate of moving up a grade, without the drug
   SLOPE   = (0, 0.02)      ; what 1 mg/L adds to it
   RECOVER = (0, 0.5)       ; the rate of moving down a grade
-  MISS    = (0, 0.1, 0.5)  ; the chance that an event is reported a grade too low
+  MISS    = 0.1 FIX        ; the chance that an event is reported a grade too low
 
 $OMEGA
   CL = 0.15
@@ -43,4 +43,3 @@ $EMISSION
   SEVERE: DV[DVID=2] ~ CATEGORICAL(., THETA(MISS), 1 - THETA(MISS), FROM=0)
 
 $ESTIMATION METHOD=1 LAPLACE INTERACTION
-$ESTIMATION METHOD=IMP EONLY=1

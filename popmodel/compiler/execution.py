@@ -176,7 +176,10 @@ def any_of(conditions: Sequence[Node]) -> Node:
 
 
 def _conditional_random_variables(code: s.Block) -> set[e.Variable | e.Column]:
-    """NM-TRAN sets a variable that involves ETA or EPS to zero when no condition assigns it."""
+    """NM-TRAN sets a variable that involves ETA or EPS to zero when no condition assigns it.
+
+    NONMEM does the same with MDVRES.
+    """
     assignments = list(_analysis_assignments(code))
     random: set[object] = set()
     count = -1
@@ -186,6 +189,7 @@ def _conditional_random_variables(code: s.Block) -> set[e.Variable | e.Column]:
             if any(isinstance(x, e.Eta | e.Eps) or _named(x, random) for x in s.walk(assignment)):
                 random.add(assignment.target)
     always = {statement.target for statement in code if isinstance(statement, s.Assign)}
+    random.update(x.target for x in assignments if x.target.name == "MDVRES")
     return {x.target for x in assignments if x.target in random and x.target not in always}
 
 

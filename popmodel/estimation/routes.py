@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from popmodel.compiler.engine import Engine
+from popmodel.compiler.graph import dependents
 from popmodel.estimation.conditional import Conditional
 from popmodel.estimation.estimate import Individuals
 from popmodel.estimation.exact import Exact
@@ -152,14 +153,16 @@ def new_sampler(
 
 
 def unsuited(engine: Engine, space: Space, steps: Sequence[Estimation]) -> Iterator[Diagnostic]:
-    for step in steps if space.random.any() else ():
+    likelihood = engine.programs.likelihood
+    approximate = space.random.any() and dependents([likelihood.density], likelihood.etas)
+    for step in steps if approximate else ():
         if step.method in ("FO", "FOCE") and not _all_normal(engine):
             yield Diagnostic(
                 step.span,
                 f"{step.method} needs every observation to be a normal Y, and these are not",
                 "use METHOD=SAEM, or METHOD=CONDITIONAL LAPLACE",
             )
-        elif step.method == "FO" and step.interaction and engine.programs.likelihood.interacts:
+        elif step.method == "FO" and step.interaction and likelihood.interacts:
             hint = "use METHOD=CONDITIONAL INTERACTION, or leave INTERACTION out"
             yield Diagnostic(step.span, "FO with INTERACTION is not supported", hint)
 

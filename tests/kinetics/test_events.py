@@ -93,7 +93,7 @@ def test_a_dose_with_a_negative_parameter_is_refused_by_its_row(name, rate):
     data = records(dose(0, 100, RATE=rate), 1, dose(2, 100, RATE=rate), 3, X=[1, -1, -2, 1])
     message = refusal(model(f"{name} = X"), data, evaluate=True)
     assert f"{name} is -2" in message
-    assert "TIME=2" in message
+    assert "subject 1 at DataFrame:3" in message
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_a_dose_with_a_negative_parameter_is_refused_by_its_row(name, rate):
 )
 def test_a_dose_that_breaks_a_rule_is_refused_by_its_row(items):
     data = records(dose(0, 100), 1, dose(2, 100) | items, 3)
-    assert ":4:" in refusal(model(), data, evaluate=True)
+    assert refusal(model(), data, evaluate=True).startswith("DataFrame:3: error")
 
 
 def test_dosing_faster_than_saturated_elimination_has_no_steady_state():

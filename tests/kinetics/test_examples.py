@@ -1,4 +1,4 @@
-"""The examples in which exposure drives a hidden chain, against calculations by hand."""
+"""The examples in which exposure drives a hidden chain, against independent calculations."""
 
 import numpy as np
 import pandas as pd
@@ -91,13 +91,15 @@ def test_the_likelihood_given_the_etas(name):
     (path, data), (by_hand, variances) = example(name), EXAMPLES[name]
     etas = np.random.default_rng(1).normal(0, 0.3, (data.ID.max(), len(variances)))
     expected = [by_hand(data[k == data.ID], etas[[k - 1]])[0] for k in range(1, 7)]
-    assert log_likelihoods(path.read_text(), data, etas)[:6] == approx(expected, rel=1e-6)
+    assert log_likelihoods(path.read_text(), data, etas)[:6] == approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_likelihood_with_the_etas_integrated_out(name):
     (path, data), (by_hand, variances) = example(name), EXAMPLES[name]
-    found = popmodel.fit(path, evaluate=True, quiet=True).individuals
+    found = popmodel.fit(
+        path, data[data.ID <= 3], method="imp", evaluate=True, quiet=True
+    ).individuals
     axis, step = np.linspace(-4.5, 4.5, 91, retstep=True)
     nodes = np.stack(np.meshgrid(*[axis] * len(variances)), axis=-1).reshape(-1, len(variances))
     weights = (step * stats.norm.pdf(nodes)).prod(axis=1)

@@ -118,7 +118,7 @@ def _within_bounds(own: Parameters, values: Mapping[int, float]) -> dict[int, fl
 
 def _positive_definite(own: Parameters, values: Mapping[int, float]) -> dict[int, float]:
     """The covariances of each block that rounding has left singular, made slightly smaller."""
-    mended = {}
+    mended: dict[int, float] = {}
     for _, at in (*own.block_places("OMEGA"), *own.block_places("SIGMA")):
         block = np.array([[values.get(place, np.nan) for place in row] for row in at.tolist()])
         if np.isfinite(block).all() and (block.diagonal() > 0).all():

@@ -27,10 +27,13 @@ class Row(IntEnum):
 
 def ext_table(number: int, step: Step, names: Sequence[str], special: Mapping[Row, Floats]) -> str:
     """One step's table. Special rows that are short are filled with zeros."""
+    # Pharmpy takes a run for broken unless its last iteration has exactly the final value.
+    earlier = step.history[:-1] if (step.history[-1:, :-1] == step.values).all() else step.history
     lines = [
         layout.title(number, step.method, step.evaluation, with_goal=True),
         layout.heading(["ITERATION", *names, "OBJ"]),
-        *(_line(iteration, row[:-1], row[-1]) for iteration, row in enumerate(step.history)),
+        *(_line(iteration, row[:-1], row[-1]) for iteration, row in enumerate(earlier)),
+        _line(len(earlier), step.values, step.ofv),
         _line(Row.ESTIMATES, step.values, step.ofv),
     ]
     rows = {**special, Row.TERMINATION: np.array([0.0 if step.converged else 1.0])}

@@ -121,10 +121,11 @@ def _closes(model: Model, dataset: Dataset, rows: Timeline) -> Bools:
 
 
 def _elapsed(rows: Timeline) -> Floats:
-    """A row that does not move repeats its subject's longest interval. A subject whose intervals
-    are all alike then has a constant, and needs only one matrix exponential."""
+    """If each subject's intervals are all alike, that length on all its rows, so that it needs
+    only one matrix exponential. Otherwise zero where the chain does not move."""
     longest = np.maximum.reduceat(rows.elapsed, rows.starts[:-1])
-    return np.where(rows.moves, rows.elapsed, np.repeat(longest, np.diff(rows.starts)))
+    even = np.repeat(longest, np.diff(rows.starts))
+    return even if (even == rows.elapsed)[rows.moves].all() else rows.elapsed
 
 
 def _arrives(model: Model, dataset: Dataset, rows: Timeline) -> Bools:

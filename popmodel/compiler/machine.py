@@ -28,7 +28,7 @@ class Machine:
     """A compiled program. It holds no data, so any data with the same columns can be bound."""
 
     def __init__(self, program: Program, differenced: Sequence[int] = ()) -> None:
-        """With `differenced`, as in `Kernel`, its one result is followed by that result's slopes."""
+        """With `differenced`, as in `Kernel`, its one result is followed by its slopes."""
         self._differenced = np.array(differenced, dtype=np.int64)
         with loading():
             self.schedule = Schedule(program)

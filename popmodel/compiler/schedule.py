@@ -33,6 +33,7 @@ from popmodel.runtime.system import Layout, layout, workspace_size
 BEFORE, FORWARD, BETWEEN, BACKWARD, AFTER = PHASES = range(5)
 INPUTS = ("constant", "parameter", "covariate", "column", "eta")
 _GENERATORS = ("popmodel.compiler.machine", "popmodel.runtime.dosing")  # And what they import.
+_DEEPEST_BRANCH = 40  # Below that, both arms are computed.
 _STAGE_NAMES = ("data", "population", "subject", "lanes")
 _PHASE_NAMES = ("before the rows", "each row", "between sweeps", "each row, backward", "at the end")
 
@@ -182,7 +183,8 @@ class Schedule:
         def wanted(node: Node, reader: Node | None) -> Region:
             if reader is None or node.op in ("carry", *REDUCTIONS):
                 return ()
-            if reader in self.forks and node is not reader.args[0]:
+            in_arm = reader in self.forks and node is not reader.args[0]
+            if in_arm and len(regions[reader]) < _DEEPEST_BRANCH:
                 return (*regions[reader], (self.forks[reader], node is reader.args[1]))
             return regions[reader]
 

@@ -142,7 +142,7 @@ class Scope:
         return self.world.variables[name.name]
 
     def effects(self, kind: str) -> list[e.Variable]:
-        """The names under which "ETA" or "EPS" is kept where `CALL SIMETA` or `SIMEPS` redraws it."""
+        """The names under which each "ETA" or "EPS" is kept once the code has redrawn it."""
         count = len(self.eps if kind == "EPS" else self.world.parameters.eta_names)
         return [e.Variable(f"{kind}({k})", span=_NOWHERE) for k in range(1, count + 1)]
 
@@ -157,20 +157,17 @@ class Scope:
                 return self._builtin(name)
             case e.Theta(number):
                 return world.parameter(number - 1)
-            case e.Eta(number) | e.Eps(number) if (
-                redrawn := self.effects(type(expression).__name__.upper())[number - 1]
-            ) in self.values:
-                return self.values[redrawn]
             case e.Eta(number):
-                return (
+                given = (
                     self.graph.lift(0) if world.typical else self.graph.node("eta", data=number - 1)
                 )
+                return self.values.get(e.Variable(f"ETA({number})", span=_NOWHERE), given)
             case e.Amount(number):
                 return [*self.amounts, self.graph.lift(0)][number - 1]
             case e.Passed(number):
                 return self.passed[number - 1]
             case e.Eps(number):
-                return self.eps[number - 1]
+                return self.values.get(self.effects("EPS")[number - 1], self.eps[number - 1])
             case e.Covariance(kind, row, column):
                 return world.covariance(kind)[row - 1][column - 1]
             case e.Probability(name, row, column, stratum):

@@ -22,38 +22,53 @@ _MOST_UNROLLED = 130  # Larger products run as loops, which compile faster.
 def emit_exponential(lanes: Lanes, sparsity: Sparsity, args: Sequence[Value]) -> list[Value]:
     """With weights after the matrix's elements, gives the adjoint: the Frechet derivative of the
     transposed matrix in their direction, which the same series and squarings carry along."""
-    algebra, builder = _Algebra(lanes, sparsity), lanes.builder
-    count, diagonal = len(sparsity.elements), range(sparsity.size)
-    squarings, scale = _scaling(lanes, args[: sparsity.size])
-    small = algebra.matrix([lanes.mul(x, scale) for x in args[:count]])
-    direction = algebra.matrix([lanes.mul(x, scale) for x in args[count:]])
-    power, slope = algebra.matrix([float(k in diagonal) for k in range(count)]), algebra.matrix([])
-    below_one = algebra.matrix([])
+    algebra, count = _Algebra(lanes, sparsity), len(sparsity.elements)
+    power = algebra.matrix([float(k < sparsity.size) for k in range(count)])
+    slope, size = algebra.matrix([]), lanes.value(0)
+    # On a row without a move, the matrix and the weights are all zero.
+    for x in args[count:] or args:
+        size = lanes.add(size, lanes.builtin("fabs", x))
+    with lanes.builder.if_then(lanes.any(lanes.test("!=", size, 0))):
+        squarings, scale = _scaling(lanes, args[: sparsity.size])
+        scaled = [lanes.mul(x, scale) for x in args]
+        direction = algebra.matrix(scaled[count:]) if args[count:] else None
+        below_one = _series(algebra, algebra.matrix(scaled[:count]), power, direction, slope)
+        with cgutils.for_range(lanes.builder, squarings):
+            if direction is not None:
+                algebra.assign(slope, algebra.adjoint_product(slope, power, power, slope), 1)
+            _square(algebra, power, below_one)
+    return [algebra.get(slope if args[count:] else power, k) for k in range(count)]
 
+
+def _series(
+    algebra: "_Algebra", small: Value, power: Value, direction: Value, slope: Value
+) -> Value:
+    """Horner's scheme, from the identity in `power`. Gives the diagonal's distance from 1."""
+    lanes, builder, below_one = algebra.lanes, algebra.builder, algebra.matrix([])
     with cgutils.for_range(builder, INDEX(_TERMS)) as term:
         share = builder.sitofp(builder.sub(INDEX(_TERMS), term.index), ir.DoubleType())
         share = lanes.value(builder.fdiv(share.type(1), share))
-        if args[count:]:
+        if direction is not None:
             algebra.assign(slope, algebra.adjoint_product(direction, power, small, slope), share)
         algebra.assign(power, algebra.product(small, power, algebra.triples), share)
-        for k in diagonal:
+        for k in range(algebra.size):
             algebra.put(below_one, k, algebra.get(power, k))
             algebra.put(power, k, lanes.add(algebra.get(power, k), 1))
+    return below_one
 
-    with cgutils.for_range(builder, squarings):
-        if args[count:]:
-            algebra.assign(slope, algebra.adjoint_product(slope, power, power, slope), 1)
-        square = algebra.product(power, power, [t for t in algebra.triples if len(set(t)) > 1])
-        for k in diagonal:
-            own, near, returning = (algebra.get(x, k) for x in (power, below_one, square))
-            near = lanes.add(lanes.mul(near, lanes.add(near, 2)), returning)
-            direct = lanes.add(lanes.mul(own, own), returning)
-            algebra.put(below_one, k, near)
-            algebra.put(
-                square, k, lanes.select(lanes.test(">", near, -0.5), lanes.add(near, 1), direct)
-            )
-        algebra.assign(power, square, 1)
-    return [algebra.get(slope if args[count:] else power, k) for k in range(count)]
+
+def _square(algebra: "_Algebra", power: Value, below_one: Value) -> None:
+    lanes = algebra.lanes
+    square = algebra.product(power, power, [t for t in algebra.triples if len(set(t)) > 1])
+    for k in range(algebra.size):
+        own, near, returning = (algebra.get(x, k) for x in (power, below_one, square))
+        near = lanes.add(lanes.mul(near, lanes.add(near, 2)), returning)
+        direct = lanes.add(lanes.mul(own, own), returning)
+        algebra.put(below_one, k, near)
+        algebra.put(
+            square, k, lanes.select(lanes.test(">", near, -0.5), lanes.add(near, 1), direct)
+        )
+    algebra.assign(power, square, 1)
 
 
 def _scaling(lanes: Lanes, diagonal: Sequence[Value]) -> tuple[Value, Value]:
@@ -74,6 +89,7 @@ class _Algebra:
 
     def __init__(self, lanes: Lanes, sparsity: Sparsity) -> None:
         self.lanes, self.builder, self.count = lanes, lanes.builder, len(sparsity.elements)
+        self.size = sparsity.size
         at = {element: place for place, element in enumerate(sparsity.elements)}
         # The places of (i, j), (i, k) and (k, j), for each term of a product.
         self.triples = [

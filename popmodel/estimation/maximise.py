@@ -257,7 +257,7 @@ def _has_scores(at: Slope, precision: Precision) -> bool:
 
 
 def _scoring_inverse(at: Slope) -> Floats:
-    """With enough subjects, the spread of their scores is about the curvature, and costs nothing."""
+    """With enough subjects the spread of their scores is near the curvature, and costs nothing."""
     count = at.subjects or len(at.scores)
     outer = at.scores.T @ at.scores / 2 - np.outer(at.gradient, at.gradient) / (2.2 * count)
     ridge = 0.2 * len(at.x) / len(at.scores) * np.diag(outer) + 0.5

@@ -117,7 +117,7 @@ def step(objective: Objective, state: Descent, linear: Bools, slack: float = 0) 
 
 
 def learnt(inverse: Floats, here: Slope, there: Slope, rescale: bool = False) -> Floats:
-    """BFGS's update. With `rescale`, the inverse is first brought to the size that the step shows."""
+    """BFGS's update. With `rescale`, the inverse first grows to the size that the step shows."""
     moved, change = there.x - here.x, there.gradient - here.gradient
     curving = float(moved @ change)
     if not curving > 1e-3 * -(moved @ here.gradient):

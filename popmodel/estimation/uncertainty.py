@@ -45,10 +45,8 @@ def uncertainty(
     # Short of the exact minimum, a ridge that bends shows a curvature of about this size.
     bending = (shape.directions**2).T @ np.abs(at.gradient * shape.scales**2 / units)
     flat = shape.eigenvalues <= 1e-8 + 3 * shape.noise + 4 * bending
-    flat |= (
-        2 * np.abs(vectors / units[:, None]).max(axis=0, initial=0) ** 2
-        > _FLAT**2 * shape.eigenvalues
-    )
+    reach = np.abs(vectors / units[:, None]).max(axis=0, initial=0)
+    flat |= 2 * reach**2 > _FLAT**2 * shape.eigenvalues
     inverse = shape.inverse_of(np.where(flat, np.inf, shape.eigenvalues))
     of_values, _, of_roots = space.jacobians(at.x)
     boundary = _on_boundary(space, at.x, of_roots, 2 * shape.inverse())

@@ -62,7 +62,7 @@ def find_modes(
             starts, best = la.matrix(BLOCK, size), _largest(modes.log_masses)
             for lane in range(BLOCK):
                 for j in range(size):
-                    # Each dimension's starts are spread evenly over its prior, in a shuffled order.
+                    # Each dimension's starts are spread evenly over its prior, and shuffled.
                     own = mix(mix(mix(key, subject), attempt), j)
                     share = (
                         (lane * (own | 1) + (own >> 8)) % BLOCK + uniform(mix(own, lane))

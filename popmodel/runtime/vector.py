@@ -151,7 +151,7 @@ class Lanes:
         return self._double(self.builder.sub(self._integer(0x7FE << 52), field))
 
     def scramble(self, x: Value, y: Value) -> Value:
-        """A number strictly between 0 and 1 that seems unrelated to both (SplitMix64's finaliser)."""
+        """A number strictly between 0 and 1 that seems unrelated to both (as in SplitMix64)."""
         builder, bits = self.builder, self._bits(x)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)) * 2:
             bits = builder.xor(bits, builder.lshr(bits, self._integer(shift)))

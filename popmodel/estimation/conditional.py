@@ -16,7 +16,7 @@ METHODS = {"FO": FO, "FOCE": FOCE, "LAPLACE": LAPLACE}
 # Steps for differences: in an ETA, as a share of its SD, and in a parameter's coordinate.
 _ETA_STEPS = {FO: 2e-4, FOCE: 2e-4, LAPLACE: 2e-3}
 _STEP = 1e-4
-_RESTARTS, _MOST_RESTARTS = 3, 200
+_RESTARTS, _MOST_RESTARTS = 3, 9
 
 
 class Modes(NamedTuple):

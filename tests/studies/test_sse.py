@@ -223,3 +223,11 @@ def test_bad_options_are_refused_before_anything_is_written(options, message):
     with pytest.raises(InputError, match=message):
         sse(**{"samples": 1, "out": "run", **options})
     assert not Path("run").exists()
+
+
+def test_under_gibbs_the_intervals_are_the_posteriors():
+    model = ARMS + "$ESTIMATION METHOD=GIBBS NBURN=100 NITER=400 CHAINS=2\n"
+    row = sse(model, samples=1).raw_results.iloc[0]
+    fit = popmodel.fit(model, simulated(), seed=int(row.seed), quiet=True)
+    expected = fit.parameters.loc["THETA(DRUG)", ["estimate", "lower", "upper"]]
+    assert list(row[["THETA(DRUG)", "THETA(DRUG)_lower", "THETA(DRUG)_upper"]]) == list(expected)

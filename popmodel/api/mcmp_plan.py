@@ -143,9 +143,9 @@ class Request:
 
     def _models(self, inputs: Inputs, trial: Trial) -> Iterator[tuple[Task, Model]]:
         def read(given: ModelLike | None) -> Model | None:
-            if given is None or given is self.reader:
-                return None if given is None else inputs.model
-            return other_model(given, trial, as_written(inputs))
+            if self.simulation is None and given is self.reader:
+                return inputs.model
+            return None if given is None else other_model(given, trial, as_written(inputs))
 
         full = read(self.full)
         if full and FULL not in self.tables:

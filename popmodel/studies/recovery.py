@@ -63,4 +63,4 @@ def scores(recovered: Record) -> Floats:
     with np.errstate(invalid="ignore"):
         accuracy = np.full(len(hits), hits.sum() / counts.sum())
         each = [accuracy, hits / called, hits / present, 2 * hits / (called + present)]
-        return 100 * np.column_stack(each)
+        return 100 * np.array(each, dtype=np.float64).T

@@ -85,7 +85,7 @@ def _number(where: str, column: str, text: str, notation: Notation) -> float:
     if not column and not isnan(value):
         raise InputError(Diagnostic(where, f"{text!r} has no heading above it", "name its column"))
     if isinf(value):
-        hint = "write a plain number, with one decimal mark throughout, or leave the cell empty"
+        hint = "write a plain number or leave the cell empty; remarks go in a column `comment`"
         raise InputError(Diagnostic(where, f"column {column}: {text!r} is not a number", hint))
     return value
 

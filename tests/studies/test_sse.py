@@ -11,6 +11,7 @@ from trials import ARMS, NULL, SUBJECTS, arms, differences, simulated, sse, writ
 
 import popmodel
 from popmodel import InputError
+from popmodel.compiler.programs import programs_for
 from popmodel.studies import fitting
 
 SAMPLES = 40
@@ -231,3 +232,11 @@ def test_under_gibbs_the_intervals_are_the_posteriors():
     fit = popmodel.fit(model, simulated(), seed=int(row.seed), quiet=True)
     expected = fit.parameters.loc["THETA(DRUG)", ["estimate", "lower", "upper"]]
     assert list(row[["THETA(DRUG)", "THETA(DRUG)_lower", "THETA(DRUG)_upper"]]) == list(expected)
+
+
+def test_further_samples_compile_nothing():
+    options = {"reduced_fix": NULL, "alternative_models": ARMS + "; a copy\n", "perturb": 0.2}
+    sse(samples=1, **options)
+    before = programs_for.cache_info().misses
+    sse(samples=4, **options)
+    assert programs_for.cache_info().misses == before

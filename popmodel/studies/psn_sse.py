@@ -84,7 +84,7 @@ def _statistics(figures: Floats) -> dict[str, float]:
         "relative_rmse": own["rrmse"],
         "bias": own["bias"],
         "relative_bias": own["relative_bias"],
-        "relative_absolute_bias": mean_and_error(abs(relative))[0],
+        "relative_absolute_bias": mean_and_error(np.abs(relative, dtype=np.float64))[0],
         "rse": rse,
         **{name: own["relative_bias"] + z * rse for name, z in _QUANTILES.items()},
     }

@@ -84,7 +84,7 @@ def _statistics(figures: Floats) -> dict[str, float]:
         "relative_rmse": own["rrmse"],
         "bias": own["bias"],
         "relative_bias": own["relative_bias"],
-        "relative_absolute_bias": mean_and_error(np.abs(relative, dtype=np.float64))[0],
+        "relative_absolute_bias": mean_and_error(np.abs(relative))[0],
         "rse": rse,
         **{name: own["relative_bias"] + z * rse for name, z in _QUANTILES.items()},
     }
@@ -102,7 +102,9 @@ def _ofv_sections(models: Sequence[Fits], ref_ofv: float | None) -> Iterator[Lin
         yield ["", "", f"Percent delta_ofv {relation} N"]
         yield ["", "mean delta_ofv", *_CUTOFFS]
         for name, values in deltas.items():
-            shares = (mean_and_error(100.0 * (sign * values > cutoff))[0] for cutoff in _CUTOFFS)
+            shares = (
+                mean_and_error(np.where(sign * values > cutoff, 100.0, 0))[0] for cutoff in _CUTOFFS
+            )
             yield [name, mean_and_error(values)[0], *shares]
 
 

@@ -56,6 +56,13 @@ class Curvature(NamedTuple):
         skew = np.linalg.norm((scaled - scaled.T) @ directions, axis=0)
         return cls(scales, eigenvalues, directions, skew / np.sqrt(max(len(scales), 1)))
 
+    def without(self, flat: Bools) -> "Curvature":
+        """With no curvature in these coordinates, so that no other's direction mixes with them."""
+        scaled = (self.directions * self.eigenvalues) @ self.directions.T * np.outer(~flat, ~flat)
+        eigenvalues, directions = np.linalg.eigh(scaled)
+        noise = np.sqrt((directions.T @ self.directions) ** 2 @ self.noise**2)
+        return Curvature(self.scales, eigenvalues, directions, noise) if flat.any() else self
+
     def inverse(self, floor: float = 1e-9) -> Floats:
         """Positive definite: a direction that curves downward counts as curving upward."""
         return self.inverse_of(np.maximum(np.abs(self.eigenvalues), np.maximum(self.noise, floor)))

@@ -11,6 +11,7 @@ from popmodel.estimation.space import Space
 from popmodel.model.arrays import Bools, Floats
 
 _Z95 = 1.959963984540054
+_CURVED = 0.05  # An eigenvalue of the scaled Hessian above this is not zero, whatever the noise.
 _FLAT = 100.0  # A coordinate with a standard error above this is not identified.
 
 
@@ -40,11 +41,12 @@ def uncertainty(
     space: Space, at: Slope, shape: Curvature, matrix: Literal["R", "S", "RSR"]
 ) -> Uncertainty:
     """The covariance is 2 R^-1, 4 S^-1 or R^-1 S R^-1, with R the objective function's Hessian."""
-    vectors = shape.directions * shape.scales[:, None]
     units = np.where(space.linear, np.maximum(np.abs(at.x), 1), 1)
+    shape = shape.without(np.sqrt(2) * shape.scales > _FLAT * units)
+    vectors = shape.directions * shape.scales[:, None]
     # Short of the exact minimum, a ridge that bends shows a curvature of about this size.
     bending = (shape.directions**2).T @ np.abs(at.gradient * shape.scales**2 / units)
-    flat = shape.eigenvalues <= 1e-8 + 3 * shape.noise + 4 * bending
+    flat = shape.eigenvalues <= 1e-8 + np.minimum(3 * shape.noise + 4 * bending, _CURVED)
     reach = np.abs(vectors / units[:, None]).max(axis=0, initial=0)
     flat |= 2 * reach**2 > _FLAT**2 * shape.eigenvalues
     inverse = shape.inverse_of(np.where(flat, np.inf, shape.eigenvalues))

@@ -223,4 +223,4 @@ def _stated(model: Model) -> Iterator[tuple[int, Hashable]]:
         if isinstance(node, Theta):
             yield node.number - 1, node
         elif isinstance(node, Probability):
-            yield from ((k, k) for x, at in matrices if x.name == node.matrix for k in at.flat)
+            yield from ((int(k), k) for x, at in matrices if x.name == node.matrix for k in at.flat)

@@ -38,7 +38,9 @@ def test_a_fit_can_be_taken_up_again(intercept, data, inits):
         intercept, data, evaluate=True, set={"A": 2.5, "SIGMA(1,1)": 0.4}, out="run"
     )
     assert started(inits, intercept).parameters.initial.tolist() == [2.5, 0.4, 0.5]
-    etas = read_inits(Path(inits)).etas(engine_of(intercept, {"ID": [9, 100002], "TIME": 0, "DV": 0}))
+    etas = read_inits(Path(inits)).etas(
+        engine_of(intercept, {"ID": [9, 100002], "TIME": 0, "DV": 0})
+    )
     assert etas[:, 0] == approx([0, first.individuals["ETA(A)"][1]], rel=1e-5)
     assert popmodel.fit(intercept, data, evaluate=True, inits=inits).ofv == approx(
         first.ofv, abs=0.3

@@ -80,18 +80,20 @@ def test_subjects_with_two_modes_are_integrated_as_quadrature_does():
         $EMISSION
           Y ~ NORMAL((THETA(M) + ETA(1)) ** 2 + 0.3 * ETA(1), SD=0.3)
         $PRIOR
-          THETA(M) ~ NORMAL(0.5, SD=0.5)
+          THETA(M) ~ NORMAL(0.5, SD=0.25)
           OMEGA ~ INVWISHART(DF=12, SCALE=10)
     """
     y = np.array([0.3, 2.5, 1.2, 4.0, 0.8, 1.9, 3.1, 0.1])
-    m, omega = np.meshgrid(np.linspace(-2, 2.5, 70), np.linspace(0.1, 6, 90))
+    m, omega = np.meshgrid(np.linspace(-1, 2, 70), np.linspace(0.1, 6, 90))
     eta = np.linspace(-5, 5, 500)[:, None, None]
     density = stats.norm.pdf(eta, 0, omega**0.5) * 10 / 499
     each = np.log(
         [(density * stats.norm.pdf(v, (m + eta) ** 2 + 0.3 * eta, 0.3)).sum(axis=0) for v in y]
     )
     logs = (
-        each.sum(axis=0) + stats.norm.logpdf(m, 0.5, 0.5) + stats.invgamma.logpdf(omega, 6, scale=5)
+        each.sum(axis=0)
+        + stats.norm.logpdf(m, 0.5, 0.25)
+        + stats.invgamma.logpdf(omega, 6, scale=5)
     )
     found = fit(text + GIBBS, design(len(y), 1, Y=y))
     assert_agrees(

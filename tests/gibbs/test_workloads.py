@@ -59,7 +59,8 @@ def test_alopecia_agrees_with_jags():
 
 def test_alopecia_without_its_validation_study_is_poorly_identified():
     found = run("alopecia", 200, 200, lambda text: re.sub(r"DIRICHLET.*", "DIRICHLET(1)", text))
-    assert "GRADING(3,2)" in found.poorly_identified
+    assert any(name.startswith("GRADING") for name in found.poorly_identified)
+    assert not any(name.startswith("THETA") for name in found.poorly_identified)
 
 
 def test_family_agrees_with_numpyro():

@@ -127,6 +127,7 @@ def normal_terms(residual: Node, variance: Node) -> tuple[Node, Node]:
     return -0.5 * variance.log() - f.LOG_ROOT_TWO_PI, residual * (-0.5 / variance) * residual
 
 
+@f.idiom
 def normal_log_pdf(residual: Node, variance: Node) -> Node:
     return residual.graph.sum(normal_terms(residual, variance))
 

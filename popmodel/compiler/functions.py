@@ -2,13 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import reduce, wraps
 
 from popmodel.compiler.graph import Node, Operand
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _TINY = 2.8126442852362996e-103  # NONMEM's floor in its protected functions.
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
+
+
+def idiom(function: Callable[..., Node]) -> Callable[..., Node]:
+    """Marks a function that is written for speed or accuracy, and that a graph may respell."""
+
+    @wraps(function)
+    def spelled(x: Node, *others: object) -> Node:
+        return x.graph.idioms.get(function.__name__, function)(x, *others)
+
+    return spelled
 
 
 def power(x: Node, y: Node) -> Node:
@@ -21,6 +31,7 @@ def power(x: Node, y: Node) -> Node:
     return x.equals(0).where(0, x.apply("pow", y))
 
 
+@idiom
 def log_gamma(x: Node) -> Node:
     """Stirling's series, ten steps up for small x. Unlike libm's, it runs on all lanes at once."""
     small = x < 10
@@ -29,6 +40,7 @@ def log_gamma(x: Node) -> Node:
     return (z - 0.5) * z.log() - z + LOG_ROOT_TWO_PI + _stirling(z) - steps.log()
 
 
+@idiom
 def log_rising(r: Node, n: Node) -> Node:
     """log(Gamma(r + n) / Gamma(r) / r^n), without the cancellation that a huge r would bring."""
     large = (r + n - 0.5) * log1p(n / r) - n + _stirling(r + n) - _stirling(r)
@@ -43,6 +55,7 @@ def _stirling(z: Node) -> Node:
     return series * inverse
 
 
+@idiom
 def log1p(x: Node) -> Node:
     return (abs(x) < 1e-4).where(x * (1 - x * (0.5 - x * (1 / 3 - 0.25 * x))), (1 + x).log())
 
@@ -56,10 +69,12 @@ def expit(x: Node) -> Node:
     return x.apply("expit")
 
 
+@idiom
 def normal_cdf(z: Node) -> Node:
     return 0.5 * (z * -math.sqrt(0.5)).apply("erfc")
 
 
+@idiom
 def log_normal_cdf(z: Node) -> Node:
     r = 1 / (z * z)
     series = 1 - r * (1 - 3 * r * (1 - 5 * r * (1 - 7 * r * (1 - 9 * r))))
@@ -97,6 +112,7 @@ def softmax(logits: Sequence[Node | None]) -> list[Node | None]:
     return [None if logit is None else next(shares) for logit in logits]
 
 
+@idiom
 def choose(uniform: Node, probabilities: Sequence[Node]) -> Node:
     """The outcome, from one, in whose share of the unit interval `uniform` lies."""
     graph = uniform.graph

@@ -140,10 +140,15 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: dict[Hashable, Node] = {}
         self.carries: dict[Node, Carry] = {}
+        # A graph that is to be printed has its own spelling of some functions, by their names.
+        self.idioms: Mapping[str, Callable[..., Node]] = {}
+
+    def simplify(self, op: str, args: tuple[Node, ...]) -> "Operand | None":
+        return _simplify(op, args)
 
     def node(self, op: str, *operands: Operand, data: Hashable = None) -> Node:
         args = tuple(map(self.lift, operands))
-        simpler = _simplify(op, args) if args else None
+        simpler = self.simplify(op, args) if args else None
         if simpler is not None:
             return self.lift(simpler)
         key = (op, args, repr(data) if op == "constant" else data)

@@ -1,0 +1,1 @@
+"""Finds the chains and distributions that NM-TRAN code computes, from its meaning."""

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from popmodel.api.mcmp import mcmp as mcmp
     from popmodel.api.simulate import simulate as simulate
     from popmodel.api.sse import sse as sse
+    from popmodel.api.translate import Translation as Translation
+    from popmodel.api.translate import translate as translate
     from popmodel.language.parse import parse as parse
     from popmodel.model.diagnostics import InputError as InputError
     from popmodel.model.model import Model as Model
@@ -31,6 +33,7 @@ _MODULES = {
     "Model": "model.model",
     "SimulatedData": "results.simulated",
     "SseStudy": "results.study",
+    "Translation": "api.translate",
     "check": "api.check",
     "example": "api.example",
     "fit": "api.fit",
@@ -39,6 +42,7 @@ _MODULES = {
     "parse": "language.parse",
     "simulate": "api.simulate",
     "sse": "api.sse",
+    "translate": "api.translate",
 }
 __all__ = list(_MODULES)
 

@@ -88,6 +88,8 @@ def _block(pending: deque[Line], flat: bool, depth: int) -> Iterator[str]:
     then, otherwise = _branch(pending, [test.node for test in tests], whole), []
     if len(tests) == 1 and not _changes(then[-1], [tests[0].node]):
         otherwise = _branch(pending, [~tests[0].node], flat)
+    while not (whole or otherwise or guard[0].simulating) and _share_a_test(then):
+        tests, then = (*tests, then[0].guard[0]), [x._replace(guard=x.guard[1:]) for x in then]
     head, (only, *others) = f"IF ({condition(tests)})", then
     if only.target is not None and not (others or otherwise or only.guard or guard[0].simulating):
         yield from statement(f"{head} {only.text}", depth, only.comment)
@@ -111,6 +113,12 @@ def _branch(pending: deque[Line], tests: list[Node], whole: bool) -> list[Line]:
             break
         taken.append(pending.popleft()._replace(guard=line.guard[len(tests) :]))
     return taken
+
+
+def _share_a_test(lines: list[Line]) -> bool:
+    shared = lines[0].guard[:1]
+    tests = [test.node for test in shared]
+    return bool(shared) and all(x.guard[:1] == shared and not _changes(x, tests) for x in lines)
 
 
 def _changes(line: Line, tests: list[Node]) -> bool:

@@ -33,10 +33,10 @@ def from_code(model: Model) -> dict[Expression, str]:
     """For each THETA that is a variable's typical value, and each ETA that is its only one."""
     uses = [x for x in s.walk(model.code) if isinstance(x, Theta | Eta | Eps)]
     labels, assigned = {}, set[str]()
-    for statement in flow.every_statement(model.code):
+    for statement in model.code:
         if isinstance(statement, s.Assign) and statement.target.name not in assigned:
-            assigned.add(statement.target.name)
             labels |= {x: label for x, label in _fed(statement) if uses.count(x) == 1}
+        assigned |= {x.name for x in flow.targets((statement,))}
     return labels
 
 

@@ -33,7 +33,8 @@ class Slot(NamedTuple):
     @property
     def stands_alone(self) -> bool:
         before = self.first.source.text[self.first.start - self.first.column + 1 : self.first.start]
-        return re.fullmatch(r"\s*(\$\w+\s*)?", before) is not None
+        after = self.last.source.text[self.last.end :].partition("\n")[0].partition(";")[0]
+        return re.fullmatch(r"\s*(\$\w+\s*)?", before) is not None and not re.search(r"\d", after)
 
 
 def labelling(model: Model) -> tuple[list[Edit], int]:
@@ -62,6 +63,8 @@ def _labels(model: Model, kind: str, slots: Sequence[Slot | None]) -> dict[int, 
     unlabelled = {k: x for k, (x, had) in enumerate(zip(slots, own, strict=False), 1) if x and not had}
     commented = {k: from_comment(x.comment[2])[0] for k, x in unlabelled.items() if x.comment}
     coded = {k: fed.get(_KINDS[kind](k, span=x.first), "") for k, x in unlabelled.items()}
+    if not all(coded.values()):  # A label among bare values would seem to name them too.
+        coded = {k: label for k, label in coded.items() if unlabelled[k].stands_alone}
     labels: dict[int, str] = {}
     for wishes in (commented, coded):
         counts = Counter(wishes.values())

@@ -1,10 +1,11 @@
 """Names for the variables of generated code."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import count
 
 LONGEST = 20  # In NM-TRAN.
+_BRIEF = 4
 
 
 class Names:
@@ -23,6 +24,14 @@ class Names:
 
 def as_name(text: str) -> str:
     return "_".join(re.findall("[A-Z0-9]+", text.upper()))
+
+
+def brief(states: Sequence[str]) -> list[str]:
+    """Cut as short as keeps them apart, since a name may have to hold two of them."""
+    if max(map(len, states)) <= _BRIEF + 2:
+        return list(states)
+    cuts = ([state[:length] for state in states] for length in count(_BRIEF))
+    return next(cut for cut in cuts if len(set(cut)) == len(states))
 
 
 def is_legal(name: str) -> bool:

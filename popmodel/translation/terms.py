@@ -37,7 +37,7 @@ class Terms(Graph):
             return first if _needs_no_name(first) else None
         if None not in constants and op != "select":
             value = float(apply(op, *(x.data for x in args)))
-            return value if _is_short(value) or value in (last.data, -last.data) else None
+            return value if is_short(value) or value in (last.data, -last.data) else None
         match op, *constants:
             case ("max", _, float(floor)) if 0 <= floor <= _FLOOR:
                 return first
@@ -50,7 +50,9 @@ class Terms(Graph):
             case ("div", _, _):
                 return None
             case ("mul", _, _) if first is last:
-                return first.apply("pow", 2)
+                return first.args[0] if first.op == "sqrt" else first.apply("pow", 2)
+            case ("mul", None, float(factor)) if factor < 0:
+                return last * first
             case ("select", None, _, float(other)) if math.isnan(other):
                 return args[1]
             case ("not", _):
@@ -142,13 +144,18 @@ def exponential(node: Node, scale: float = 1.0) -> Node:
     return (scale * node).exp()
 
 
-def _is_short(value: float) -> bool:
+def is_short(value: float) -> bool:
     return len(repr(value)) <= 8
 
 
 def _needs_no_name(node: Node) -> bool:
     """Loop counters and switches must be seen as the numbers that they are."""
     return node.constant is not None and node.constant.is_integer()
+
+
+def _is_level(node: Node) -> bool:
+    """Whether it chooses among whole numbers."""
+    return node.op == "select" and all(_needs_no_name(x) or _is_level(x) for x in node.args[1:])
 
 
 def _negated(condition: Node) -> Node:
@@ -166,6 +173,10 @@ def _negated(condition: Node) -> Node:
 def _simpler_sum(op: str, first: Node, last: Node) -> "Operand | None":
     if op == "sub" and bare(first) is bare(last):
         return 0.0
+    if op == "sub" and last.op == "sub" and last.args[0] is first:
+        return last.args[1]
+    if op in ("add", "sub") and _is_level(first) and _needs_no_name(last):
+        return first.args[0].where(*(arm.apply(op, last) for arm in first.args[1:]))
     if op in ("add", "sub") and (last.op == "neg" or (last.constant or 0) < 0):
         return first.apply("sub" if op == "add" else "add", -last)
     shifted = first.op in ("add", "sub") and _needs_no_name(first.args[1])
@@ -184,8 +195,10 @@ def _normal_log_pdf(residual: Node, variance: Node) -> Node:
 
 
 def _choose(uniform: Node, probabilities: Sequence[Node]) -> Node:
-    chosen = uniform.graph.lift(1)
-    for number, below in enumerate(accumulate(probabilities[:-1]), 2):
+    possible = {k: p for k, p in enumerate(probabilities, 1) if bare(p).constant != 0}
+    first, *others = possible
+    chosen = uniform.graph.lift(first)
+    for number, below in zip(others, accumulate(possible.values()), strict=False):
         chosen = (uniform >= below).where(number, chosen)
     return chosen
 

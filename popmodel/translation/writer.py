@@ -9,7 +9,7 @@ from popmodel.compiler.graph import Node, ancestors
 from popmodel.translation.blocks import Guard, Line, Test, condition, rendered
 from popmodel.translation.formulas import Spelling
 from popmodel.translation.names import Names
-from popmodel.translation.terms import CONDITIONS, leaf, leaves, reads
+from popmodel.translation.terms import CONDITIONS, bare, is_short, leaf, leaves, reads
 
 _SMALL = 2  # A part with no more operations than this is written where it is used.
 
@@ -24,7 +24,7 @@ def _smaller(a: Node, b: Node) -> Node:
 
 # NM-TRAN lacks the first two, and takes no derivatives through MAX and MIN.
 _SPELLED_OUT: dict[str, Callable[..., Node]] = {
-    "expit": lambda x: 1 / (1 + (-x).exp()),
+    "expit": lambda x: 1 / (x.graph.lift(1) + (-x).exp()),
     "LOGIT": lambda p: (p / (1 - p)).log(),
     **dict.fromkeys(("max", "MAX"), lambda *parts: reduce(_larger, parts)),
     **dict.fromkeys(("min", "MIN"), lambda *parts: reduce(_smaller, parts)),
@@ -75,11 +75,11 @@ class Writer:
         inner = node.args[0] if node.op == "name" and node not in self.held else node
         if (found := self._find(inner, guard)) is not None:
             return found
-        if inner.op == "leaf" or inner.constant in (0, 1):
+        if (inner.op == "leaf" and inner.data.kind != "THETA") or inner.constant in (0, 1):
             return inner
         variable = leaf(node.graph, "own", self.names.fresh(name))
         self.assign(variable, inner, guard)
-        self.held[node] = self.held[inner] = Held(variable, guard)
+        self.held |= {x: Held(variable, guard) for x in (node, inner) if x.args}
         return variable
 
     def assign(self, target: Node, node: Node, guard: Guard = (), comment: str = "") -> None:
@@ -131,7 +131,7 @@ class Writer:
 
     def _is_small(self, node: Node) -> bool:
         if node.op == "name" and not leaves([node]):
-            return False
+            return bare(node).constant is not None and is_short(bare(node).data)
         return self._size(node) <= _SMALL and all(x.op != "select" for x in self._parts(node))
 
     def _name(self, node: Node) -> str:

@@ -63,7 +63,7 @@ class CodeRecords:
         if context.parameters.has_placeholder:
             comment = " NONMEM needs an ETA; this one's variance is 0"
             writer.assign(context.variable("UNUSED"), context.terms.leaf("ETA", 1), comment=comment)
-        shares = [x for x in context.parameters.probabilities.values() if leaves([x]) and x.args[0].args]
+        shares = [x for x in context.parameters.probabilities.values() if leaves([x])]
         if shares:
             writer.say("; ---- Matrices of probabilities")
         for share in sorted(shares, key=lambda x: x.number):

@@ -7,11 +7,13 @@ from popmodel.compiler.execution import Execution, Sighting, any_of
 from popmodel.compiler.graph import Node
 from popmodel.compiler.record import emission_blocks
 from popmodel.model.model import Chain
+from popmodel.model.statements import Observed
 from popmodel.translation.blocks import Guard
 from popmodel.translation.editing import records_of, written
 from popmodel.translation.export.context import Context
 from popmodel.translation.export.refusal import refusal
 from popmodel.translation.formulas import UnwritableError
+from popmodel.translation.names import brief
 from popmodel.translation.terms import exponential, product, total
 
 
@@ -43,10 +45,10 @@ class Likelihood:
             text = record.span.source.text
             end = text.find("\n", written(record).end)
             for line in text[record.span.start : end if end > 0 else None].splitlines():
-                self._writer.say(f";   {line.replace('$', '', 1) if line.startswith('$') else line}")
+                self._writer.say(f";   {line}")
 
     def _probabilities(self, chain: Chain, passage: Matrix | None) -> None:
-        dynamics, states = dynamics_of(chain, self._execution, passage), chain.states
+        dynamics, states = dynamics_of(chain, self._execution, passage), brief(chain.states)
         self._heading("Probabilities of the moves between states", "TRANSITION")
         self.moves = self._matrix(dynamics.matrix, "P", states, states)
         self._heading("Probabilities of the states at the start", "INITIAL")
@@ -58,7 +60,7 @@ class Likelihood:
             if self._context.layout.splits_visits():
                 raise refusal(member.span, "$PERCEPTION with several records in a visit")
             matrix = perception_matrix(chain, member, self._execution)
-            self.perceptions.append(self._matrix(matrix, member.name, states, member.states))
+            self.perceptions.append(self._matrix(matrix, member.name, states, brief(member.states)))
 
     def _matrix(
         self, rows: Sequence[Sequence[Node]], stem: str, sources: Sequence[str], targets: Sequence[str]
@@ -86,21 +88,21 @@ class Likelihood:
             for scope.state in range(1, len(states) + 1):
                 scope.values, scope.states = dict(self.tabled), len(states)
                 self._execution.run(block)
-            by_member.append(list(self._joint(self._execution.sightings[earlier:], states)))
+            by_member.append(list(self._joint(self._execution.sightings[earlier:], brief(states))))
         own, *members = by_member
         for member, matrix, densities in zip(model.perceptions, self.perceptions, members, strict=True):
             assert model.chain
-            for k, (state, row) in enumerate(zip(model.chain.states, matrix, strict=True)):
+            for k, (state, row) in enumerate(zip(brief(model.chain.states), matrix, strict=True)):
                 mixture = total(self._terms, map(Node.__mul__, row, densities))
                 own[k] *= self._writer.define(mixture, f"MIX_{member.name}_{state}")
-        states = model.chain.states if model.chain else ("",)
+        states = brief(model.chain.states) if model.chain else [""]
         return [self._writer.define(x, f"DEN_{state}") for x, state in zip(own, states, strict=True)]
 
     def _joint(self, sightings: Sequence[Sighting], states: Sequence[str]) -> Iterator[Node]:
         """A density is 1 on the records that its statement does not observe."""
         sightings = [x for x in sightings if any_of(x.seen).constant != 0]
         labels = [states[x.state - 1] if self._context.model.chain else "" for x in sightings]
-        columns = ["_".join(y.column.name for y in x.statement.targets) for x in sightings]
+        columns = ["_".join(map(_short, x.statement.targets)) for x in sightings]
         variables = [self._context.variable(f"DEN_{x}_{y}") for x, y in zip(columns, labels, strict=True)]
         guards = [self._writer.under((), any_of(x.seen)) for x in sightings]
         for variable, guard in zip(variables, guards, strict=True):
@@ -127,10 +129,11 @@ class Likelihood:
 
     def _forward(self, chain: Chain, densities: Sequence[Node]) -> Node:
         context, writer, columns = self._context, self._writer, self._context.columns
-        forward, ahead = ([context.variable(f"{x}_{state}") for state in chain.states] for x in ("FWD", "PRE"))
+        forward, ahead = ([context.variable(f"{x}_{state}") for state in brief(chain.states)] for x in ("FWD", "PRE"))
         self._heading("Probability of each state, given the earlier records")
         self._either(forward, columns["begins"], self.initial, forward)
         moved = [total(self._terms, map(Node.__mul__, forward, x)) for x in zip(*self.moves, strict=True)]
+        writer.say("; The chain takes its step.")
         self._either(ahead, columns["moves"], moved, forward)
         self._heading("Likelihood of this record, and the states' probabilities given it too")
         weights = list(map(Node.__mul__, ahead, densities))
@@ -153,6 +156,10 @@ class Likelihood:
             self._writer.assign(context.terms.leaf("variable", "F_FLAG"), self._terms.lift(1), guard)
         value = -2 * likelihood.log() if meaning == "-2LL" else likelihood
         self._writer.assign(context.terms.leaf("variable", "Y"), value, guard)
+
+
+def _short(target: Observed) -> str:
+    return target.column.name + "".join(f"{value:g}" for _, value in target.selectors)
 
 
 def scored(sightings: Sequence[Sighting]) -> Node:

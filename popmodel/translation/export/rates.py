@@ -15,7 +15,7 @@ from popmodel.language import flow
 from popmodel.model.model import Chain
 from popmodel.translation.export.context import Context
 from popmodel.translation.export.refusal import refusal
-from popmodel.translation.names import as_name
+from popmodel.translation.names import as_name, brief
 from popmodel.translation.terms import leaves, total
 
 DIGITS = 10
@@ -23,7 +23,7 @@ DIGITS = 10
 
 class Rates:
     def __init__(self, context: Context, chain: Chain) -> None:
-        self._context, self._writer, self._states = context, context.writer, chain.states
+        self._context, self._writer, self._states = context, context.writer, brief(chain.states)
         self._kinetics = kinetics = context.model.kinetics
         if kinetics and context.layout.columns.get("SS", context.layout.first & False).any():
             raise refusal(chain.transition.span, "RATES beside steady-state doses")

@@ -87,4 +87,4 @@ class Stream:
                 if self._nwpri and name != "DERIVED":
                     yield text
                 else:
-                    yield from (x for line in text[1:].splitlines() for x in remark(f" {line}"))
+                    yield from (x for line in text.splitlines() for x in remark(f" {line}"))

@@ -8,6 +8,7 @@ import numpy as np
 from popmodel.compiler.execution import Execution
 from popmodel.compiler.graph import COMPARISONS, Node, ancestors
 from popmodel.data.dataset import Dataset
+from popmodel.language import flow
 from popmodel.model import expressions as e
 from popmodel.model import statements as s
 from popmodel.model.arrays import Bools, Floats
@@ -105,8 +106,9 @@ class Code:
 
     def holders(self, rows: Bools) -> dict[Node, str]:
         """The `name` nodes whose variables, on these rows, end the record with their values."""
-        found = {}
-        for name, value in self.values.items():
+        loops = (x.body for x in s.walk(self.model.code) if isinstance(x, s.While))
+        passing, found = {x.name for body in loops for x in flow.targets(body)}, {}
+        for name, value in (x for x in self.values.items() if x[0] not in passing):
             found[self.terms.node("name", value, data=name)] = name
             while value.op == "select" and (holds := self.settled(value.args[0], rows)) is not None:
                 value = value.args[1 if holds else 2]

@@ -72,8 +72,15 @@ def _without_compartments(model: Model, lift: Lift) -> Iterator[Edit]:
 
 def _tightened(text: str) -> str:
     """Without the empty records and the runs of empty lines that removals leave."""
-    text = re.sub(r"(?im)^[ \t]*\$PRED\s*\n(?=[ \t]*\$)", "", text)
+    text = re.sub(r"(?im)^[ \t]*\$PRED\s*\n(?=[ \t]*\$)", "\n", text)
+    text = re.sub(r"(?i)\bIF *\((.*)\) *THEN\s*\n[ \t]*ELSE[ \t]*\n", _inverted, text)
     return re.sub(r"\n(?:[ \t]*\n){2,}", "\n\n", text)
+
+
+def _inverted(found: re.Match[str]) -> str:
+    """An IF of which only the ELSE is left."""
+    simple = re.fullmatch(r"(?i)(\w+ *)(?:\.EQ\.|==)( *\d+)", found[1])
+    return f"IF ({f'{simple[1]}.NE.{simple[2]}' if simple else f'.NOT. ({found[1]})'}) THEN\n"
 
 
 def _notes(lift: Lift, pruning: Pruning, unlisted: list[Span]) -> Iterator[str]:

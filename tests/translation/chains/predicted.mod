@@ -1,0 +1,26 @@
+$PROBLEM Overdispersed counts: the prediction for the next record is carried, and IDs reset it
+$INPUT ID TIME DV
+$DATA counts.csv IGNORE=@
+$PRED
+  IF (ID.NE.LASTID) THEN
+    NEXTA = THETA(5)/(THETA(4) + THETA(5))
+    NEXTB = 1 - NEXTA
+  ELSE
+    NEXTA = NEXTA
+    NEXTB = NEXTB
+  ENDIF
+  LASTID = ID
+  SIZE = THETA(3)
+  MA = THETA(1)*EXP(ETA(1))
+  MB = THETA(2)*EXP(ETA(1))
+  WAYS = GAMLN(DV + SIZE) - GAMLN(SIZE) - GAMLN(DV + 1)
+  FA = EXP(WAYS)*(SIZE/(SIZE + MA))**SIZE*(MA/(SIZE + MA))**DV
+  FB = EXP(WAYS)*(SIZE/(SIZE + MB))**SIZE*(MB/(SIZE + MB))**DV
+  Y = NEXTA*FA + NEXTB*FB
+  NOWA = NEXTA*FA/Y
+  NOWB = NEXTB*FB/Y
+  NEXTA = NOWA*(1 - THETA(4)) + NOWB*THETA(5)
+  NEXTB = NOWA*THETA(4) + NOWB*(1 - THETA(5))
+$THETA (0, 1) (0, 4) (0, 3) (0, 0.2, 1) (0, 0.3, 1)
+$OMEGA 0.1
+$ESTIMATION METHOD=1 LAPLACE LIKELIHOOD MAXEVAL=0

@@ -1,0 +1,33 @@
+$PROBLEM Concentrations, and symptoms whose hidden state the drug moves
+$INPUT ID TIME AMT DV TYPE EVID
+$DATA dosed.csv IGNORE=@
+$SUBROUTINES ADVAN1 TRANS2
+$PK
+  CL = THETA(1)*EXP(ETA(1))
+  V = THETA(2)
+  S1 = V
+$ERROR
+  IF (NEWIND.NE.2) THEN
+    PWELL = THETA(3)
+    PSICK = 1 - THETA(3)
+  ELSE
+    PWELL = PWELL
+    PSICK = PSICK
+  ENDIF
+  HEAL = 1/(1 + EXP(-(THETA(4) + THETA(5)*F)))
+  GWELL = (PWELL*0.9 + PSICK*HEAL)*(DV*THETA(6) + (1 - DV)*(1 - THETA(6)))
+  GSICK = (PWELL*0.1 + PSICK*(1 - HEAL))*(DV*THETA(7) + (1 - DV)*(1 - THETA(7)))
+  IF (TYPE.EQ.2) THEN
+    F_FLAG = 1
+    Y = GWELL + GSICK
+    PWELL = GWELL/(GWELL + GSICK)
+    PSICK = GSICK/(GWELL + GSICK)
+  ELSE
+    F_FLAG = 0
+    Y = F + EPS(1)
+  ENDIF
+$THETA (0, 2) (0, 20) (0, 0.4, 1) -1 0.2 (0, 0.1, 1) (0, 0.8, 1)
+$OMEGA 0.1
+$SIGMA 1
+$ESTIMATION METHOD=1 LAPLACE INTERACTION MAXEVAL=0
+$COVARIANCE

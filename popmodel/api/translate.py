@@ -39,7 +39,7 @@ class Translation(Shown):
         sizes = f"{count(proof.subjects, 'subject')} at {proof.points} random THETA and ETA values"
         lacking = proof.subjects * proof.points - proof.compared
         yield [
-            f"Proof: compared the individual log-likelihoods of {sizes}.",
+            f"Proof: compared the individual {proof.quantity} of {sizes}.",
             f"Largest difference: {proof.difference:.2g}",
             *[f"Left out {lacking:,} that were impossible, or too small to hold."] * bool(lacking),
         ]
@@ -59,7 +59,9 @@ def translate(
     the model cannot be translated, or if the result would not agree with it.
     """
     if to.lower() not in LANGUAGES:
-        raise InputError(Diagnostic(f"--to {to}", "there is no such language", "use nonmem or popmodel"))
+        raise InputError(
+            Diagnostic(f"--to {to}", "there is no such language", "use nonmem or popmodel")
+        )
     path = None if output is None else Path(output).expanduser()
     _refuse_existing([path] if path else [])
     original = _original(model, data)

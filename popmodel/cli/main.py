@@ -12,7 +12,14 @@ from popmodel.cli import check, example, fit, mcmp, psn, simulate, sse, status, 
 from popmodel.cli.options import show
 
 STUDIES = {"sse": sse, "mcmp": mcmp}  # These also take PsN's spelling of options.
-COMMANDS = {"check": check, "fit": fit, "simulate": simulate, **STUDIES, "translate": translate, "example": example}
+COMMANDS = {
+    "check": check,
+    "fit": fit,
+    "simulate": simulate,
+    **STUDIES,
+    "translate": translate,
+    "example": example,
+}
 _BLAS_THREADS = (
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",

@@ -122,12 +122,12 @@ class Continuous(Law):
         return y <= self[limit] if limit == "LLOQ" else y >= self[limit]
 
 
+@f.idiom
 def normal_terms(residual: Node, variance: Node) -> tuple[Node, Node]:
     """The log density in two parts, of which the first seldom has to be computed for each draw."""
     return -0.5 * variance.log() - f.LOG_ROOT_TWO_PI, residual * (-0.5 / variance) * residual
 
 
-@f.idiom
 def normal_log_pdf(residual: Node, variance: Node) -> Node:
     return residual.graph.sum(normal_terms(residual, variance))
 

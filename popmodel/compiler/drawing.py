@@ -129,6 +129,11 @@ def obstacles(model: Model) -> Iterator[Diagnostic]:
     if model.simulation and model.simulation.from_prior:
         hint = "remove it to simulate at the initial estimates"
         yield Diagnostic(model.simulation.span, "TRUE=PRIOR is not supported", hint)
+    observed = {x.column for statement in model.observations for x in statement.targets}
+    starting = walk(model.chain.initial.code if model.chain else ())
+    if read := next((x for x in starting if isinstance(x, Column) and x in observed), None):
+        hint = "to start from the first observation, write $INITIAL OBSERVED"
+        yield Diagnostic(read.span, f"$INITIAL reads {read.name}, which is itself simulated", hint)
     for call in walk(model.code):
         if isinstance(call, Random) and not call.declared:
             hint = "list it in $SIMULATION, such as (1234) (5678 UNIFORM)"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce, wraps
+from typing import TypeVar, cast
 
 from popmodel.compiler.graph import Node, Operand
 
@@ -10,15 +11,17 @@ LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _TINY = 2.8126442852362996e-103  # NONMEM's floor in its protected functions.
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
-def idiom(function: Callable[..., Node]) -> Callable[..., Node]:
+
+def idiom(function: _Function) -> _Function:
     """Marks a function that is written for speed or accuracy, and that a graph may respell."""
 
     @wraps(function)
-    def spelled(x: Node, *others: object) -> Node:
+    def spelled(x: Node, *others: object) -> object:
         return x.graph.idioms.get(function.__name__, function)(x, *others)
 
-    return spelled
+    return cast(_Function, spelled)
 
 
 def power(x: Node, y: Node) -> Node:

@@ -141,7 +141,7 @@ class Graph:
         self._nodes: dict[Hashable, Node] = {}
         self.carries: dict[Node, Carry] = {}
         # A graph that is to be printed has its own spelling of some functions, by their names.
-        self.idioms: Mapping[str, Callable[..., Node]] = {}
+        self.idioms: Mapping[str, Callable[..., object]] = {}
 
     def simplify(self, op: str, args: tuple[Node, ...]) -> "Operand | None":
         return _simplify(op, args)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from popmodel.model.statements import Observed, walk
 
 _SUBJECTS, _RECORDS = 20, 8
 # What a column holds if the code compares it with nothing: counts, binary values or proportions.
-_GUESSES = ((0, 1, 2, 3), (1, 2, 3, 4), (0, 1), (1, 2), tuple(np.linspace(0.1, 0.9, 17)))
+_GUESSES = ((0, 1, 2, 3), (1, 2, 3, 4), (0, 1), (1, 2), tuple(np.linspace(0.1, 0.9, 17)), (1,))
 
 
 def candidates(model: Model) -> Iterator[pd.DataFrame]:
@@ -22,11 +23,12 @@ def candidates(model: Model) -> Iterator[pd.DataFrame]:
     listed = [item.name for item in model.data.inputs or () if not item.dropped]
     names = dict.fromkeys(listed or ["ID", "TIME", *needs(model).required])
     layout, compared = _layout(model), compared_values(model)
-    for guess in _GUESSES:
+    freed = {name: values for name, values in compared.items() if name != "DV"}
+    for tested, guess in product((compared, freed), _GUESSES):
         rng = np.random.default_rng(0)
         frame = pd.DataFrame(index=range(_SUBJECTS * _RECORDS))
         for name in (name for name in names if name not in COUNTERS):
-            drawn = rng.choice(compared.get(name, guess), len(frame))
+            drawn = rng.choice(tested.get(name, guess), len(frame))
             frame[name] = layout.get(name, 0 if name in EVENT_ITEMS and name != "CMT" else drawn)
         yield frame
 

@@ -9,7 +9,9 @@ from popmodel.model.expressions import Call, Eps, Eta, Expression, Theta, Variab
 from popmodel.model.model import Model
 from popmodel.translation.names import as_name
 
-_INDEX = re.compile(r"^\W*?(?:(?:TH|THETA|ETA|EPS|OM|OMEGA|SIGMA)\W*\d+\b|\d+(?![\d.]\d))[^\w\[]*", re.I)
+_INDEX = re.compile(
+    r"^\W*?(?:(?:TH|THETA|ETA|EPS|OM|OMEGA|SIGMA)\W*\d+\b|\d+(?![\d.]\d))[^\w\[]*", re.I
+)
 # A unit or an aside, and whatever explains the name.
 _ASIDE = re.compile(r"(?:\s[(\[]|[=:,]|\s-+\s).*")
 # These mark the kind of a value, and do not name it.
@@ -57,6 +59,8 @@ def _fed(statement: s.Assign) -> Iterator[tuple[Expression, str]]:
 def _leading(value: Expression) -> Expression:
     """The first operand of a sum or product in which no other holds a THETA."""
     match value:
-        case Call("+" | "*", (first, other)) if not any(isinstance(x, Theta) for x in s.walk(other)):
+        case Call("+" | "*", (first, other)) if not any(
+            isinstance(x, Theta) for x in s.walk(other)
+        ):
             return _leading(first)
     return value

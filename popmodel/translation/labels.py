@@ -60,7 +60,9 @@ def _labels(model: Model, kind: str, slots: Sequence[Slot | None]) -> dict[int, 
     # A label would hide a variable of its name that serves as an index.
     indices = flow.variables(*(x.index for x in walk(model.code) if isinstance(x, Pick)))
     taken = {label.partition("[")[0] for label in own} | {x.name for x in indices}
-    unlabelled = {k: x for k, (x, had) in enumerate(zip(slots, own, strict=False), 1) if x and not had}
+    unlabelled = {
+        k: x for k, (x, had) in enumerate(zip(slots, own, strict=False), 1) if x and not had
+    }
     commented = {k: from_comment(x.comment[2])[0] for k, x in unlabelled.items() if x.comment}
     coded = {k: fed.get(_KINDS[kind](k, span=x.first), "") for k, x in unlabelled.items()}
     if not all(coded.values()):  # A label among bare values would seem to name them too.

@@ -59,7 +59,7 @@ def agree(first: Floats, second: Floats | float, tolerance: float = 1e-9) -> boo
     """
     first, other = np.broadcast_arrays(first, second)
     valid = np.isfinite(first) & np.isfinite(other)
-    close = np.isclose(first[valid], other[valid], rtol=tolerance, atol=tolerance)
+    close = abs(first[valid] - other[valid]) <= tolerance * (1 + abs(other[valid]))
     return bool(valid.mean() >= 0.2 and close.all())
 
 

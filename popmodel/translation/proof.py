@@ -7,6 +7,7 @@ import numpy as np
 
 from popmodel.compiler.engine import Engine
 from popmodel.data.dataset import Dataset
+from popmodel.language import flow
 from popmodel.model.arrays import Bools, Floats
 from popmodel.model.diagnostics import Diagnostic, InputError
 from popmodel.model.model import Model
@@ -29,6 +30,7 @@ class Proof:
     difference: float  # The largest, between two log-likelihoods of one subject.
     subjects: int
     points: int  # Each has its own parameters, and ETAs for every subject.
+    quantity: str  # What was compared.
     compared: int  # The pairs of a subject and a point at which both had a likelihood.
 
 
@@ -53,7 +55,8 @@ class Prover:
         differences = np.concatenate([self._compare(engine, mapped, k) for k in range(POINTS)])
         if len(differences) < POINTS * subjects / 4:
             raise DisagreementError("too few subjects have a likelihood to compare")
-        return Proof(float(differences.max()), subjects, POINTS, len(differences))
+        quantity = "summed predictions" if _only_predicts(engine.model) else "log-likelihoods"
+        return Proof(float(differences.max()), subjects, POINTS, quantity, len(differences))
 
     def _compare(self, engine: Engine, mapped: Callable[[Floats], Floats], point: int) -> Floats:
         """A point may lie where only one model refuses, say, a probability above 1. It then
@@ -62,7 +65,7 @@ class Prover:
             values, etas = self._point(point, retreat)
             extra = np.zeros((len(etas), engine.eta_count - etas.shape[1]))
             ours = self._source(point, retreat)
-            theirs = engine.log_likelihoods(mapped(values), np.hstack([etas, extra]))
+            theirs = _measure(engine, mapped(values), np.hstack([etas, extra]))
             shared = np.isfinite(ours) & np.isfinite(theirs)
             lone = ~shared & (np.fmax(ours, theirs) > _UNDERFLOW)
             differences = np.abs(np.where(shared, ours, 0) - np.where(shared, theirs, 0))
@@ -94,7 +97,7 @@ class Prover:
 
     def _source(self, point: int, retreat: int) -> Floats:
         if (point, retreat) not in self._known:
-            self._known[point, retreat] = self._engine.log_likelihoods(*self._point(point, retreat))
+            self._known[point, retreat] = _measure(self._engine, *self._point(point, retreat))
         return self._known[point, retreat]
 
 
@@ -102,8 +105,25 @@ def engine_of(model: Model, dataset: Dataset) -> Engine:
     """Differential equations are solved more closely than a fit needs."""
     if model.kinetics and model.kinetics.derivatives:
         digits = max(model.kinetics.digits or 0, _SOLVER_DIGITS)
-        model = replace(model, kinetics=replace(model.kinetics, digits=digits, absolute_digits=None))
+        model = replace(
+            model, kinetics=replace(model.kinetics, digits=digits, absolute_digits=None)
+        )
     return Engine(model, dataset)
+
+
+def _measure(engine: Engine, values: Floats, etas: Floats) -> Floats:
+    """Each subject's log-likelihood or, in a model that has none, the sum of its predictions."""
+    if not _only_predicts(engine.model):
+        return engine.log_likelihoods(values, etas)
+    y = next(x for x in flow.targets(engine.model.pred) if x.name == "Y")
+    return np.add.reduceat(engine.tabulate([y], values, etas)[:, 0], engine.dataset.starts[:-1])
+
+
+def _only_predicts(model: Model) -> bool:
+    names = {x.name for x in flow.targets(model.pred)}
+    errors = model.parameters.values[model.parameters.covariance_places("SIGMA")].any()
+    exact = not errors or "Y" not in flow.depending_on_eps(model.pred)
+    return model.y == "PREDICTION" and exact and "F_FLAG" not in names and not model.observations
 
 
 def _integrates(model: Model) -> bool:

@@ -55,6 +55,8 @@ class Terms(Graph):
                 return last * first
             case ("select", None, _, float(other)) if math.isnan(other):
                 return args[1]
+            case ("select", None, float(), _) if _repeats_default(*args):
+                return last
             case ("not", _):
                 return _negated(first)
         simpler = _simpler_sum(op, first, last)
@@ -158,6 +160,17 @@ def _is_level(node: Node) -> bool:
     return node.op == "select" and all(_needs_no_name(x) or _is_level(x) for x in node.args[1:])
 
 
+def _repeats_default(condition: Node, then: Node, otherwise: Node) -> bool:
+    """Whether a choice among the values of one item gives one of them what it would get anyway."""
+    tests = [condition]
+    while otherwise.op == "select":
+        tests.append(otherwise.args[0])
+        otherwise = otherwise.args[2]
+    plain = all(x.op == "==" and x.args[1].constant is not None for x in tests)
+    one_item = plain and len({x.args[0] for x in tests}) == 1
+    return one_item and otherwise is then and condition not in tests[1:]
+
+
 def _negated(condition: Node) -> Node:
     first, last = (condition.args[k] for k in (0, -1)) if condition.args else (condition,) * 2
     match condition.op:
@@ -188,10 +201,11 @@ def _simpler_sum(op: str, first: Node, last: Node) -> "Operand | None":
     return None
 
 
-def _normal_log_pdf(residual: Node, variance: Node) -> Node:
+def _normal_terms(residual: Node, variance: Node) -> tuple[Node, Node]:
     residual, variance = named(residual, "RES"), named(variance, "VAR")
     two_pi = named(residual.graph.lift(2 * math.pi), "TWO_PI")
-    return -0.5 * (residual * residual / variance + (two_pi * variance).log())
+    whole = -0.5 * (residual * residual / variance + (two_pi * variance).log())
+    return residual.graph.lift(0), whole
 
 
 def _choose(uniform: Node, probabilities: Sequence[Node]) -> Node:
@@ -203,12 +217,12 @@ def _choose(uniform: Node, probabilities: Sequence[Node]) -> Node:
     return chosen
 
 
-_IDIOMS: dict[str, Callable[..., Node]] = {
+_IDIOMS: dict[str, Callable[..., object]] = {
     "log_gamma": lambda x: x.apply("GAMLN"),
     "log_rising": lambda r, n: (r + n).apply("GAMLN") - r.apply("GAMLN") - n * r.log(),
     "log1p": lambda x: (1 + x).log(),
     "normal_cdf": lambda z: z.apply("PHI"),
     "log_normal_cdf": lambda z: z.apply("PHI").log(),
-    "normal_log_pdf": _normal_log_pdf,
+    "normal_terms": _normal_terms,
     "choose": _choose,
 }

@@ -137,7 +137,8 @@ class Writer:
     def _name(self, node: Node) -> str:
         if node.op == "name" and not leaves([node]):
             return str(node.data)
-        return f"{node.data if node.op == 'name' else 'TERM'}_{self.suffix}"
+        stem = str(node.data) if node.op == "name" else "TERM"
+        return f"{stem.removesuffix(f'_{self.suffix}')}_{self.suffix}"
 
     def _spelled(self, node: Node) -> Node:
         if node.op in CONDITIONS:

@@ -1,4 +1,4 @@
-"""A folder that holds the hand-coded chains, with data for each."""
+"""A folder that holds the hand-coded chains and the native models, with data for each."""
 
 import shutil
 from pathlib import Path
@@ -24,7 +24,15 @@ def frames():
     levels = later.assign(TYPE=1, DV=rng.uniform(2, 5, size).round(2))
     seen = grades.assign(AMT=0, CMT=0, EVID=0)
     filled = seen.assign(AMT=1, CMT=seen.DV, EVID=4, DV=0)
+    wide = levels.assign(FITS=counts.DV, GRADE=grades.DV).drop(columns="TYPE")
+    views = grades.rename(columns={"DV": "GRADE"}).assign(LEVEL=scores.DV)
+    for name in ("X1", "X2"):
+        views[name] = np.where(rng.random(size) < 0.2, np.nan, rng.normal(1.5, 1, size).round(2))
+    stages = grades.assign(TIME=grades.TIME**1.3, DOSE=binary.DV)
     return {
+        "wide": merged(dose.drop(columns="TYPE"), wide),
+        "stages": stages[((stages.DV == 3).groupby(stages.ID).cumsum() < 2)].round(2),
+        "views": views,
         "counts": counts,
         "binary": binary.assign(TRT=binary.ID % 2),
         "grades": grades.assign(PDV=grades.groupby("ID").DV.shift(fill_value=0)),
@@ -40,7 +48,8 @@ def merged(*parts):
 
 
 def fill(folder):
-    shutil.copytree(Path(__file__).parent / "chains", folder, dirs_exist_ok=True)
+    for kind in ("chains", "native"):
+        shutil.copytree(Path(__file__).parent / kind, folder, dirs_exist_ok=True)
     for name, frame in frames().items():
         frame.to_csv(folder / f"{name}.csv", index=False)
     copd = pd.read_csv(popmodel.example("copd").with_suffix(".csv"))

@@ -37,7 +37,11 @@ class CodeRecords:
             yield from self._record("PK", kinetics.pk_calls if kinetics else -1)
             yield from self._differential_equations()
         self._closing()
-        yield from self._record("ERROR", kinetics.error_calls if kinetics else -1) if kinetics or rates else self._record("PRED")
+        yield from (
+            self._record("ERROR", kinetics.error_calls if kinetics else -1)
+            if kinetics or rates
+            else self._record("PRED")
+        )
 
     def _record(self, name: str, calls: int = -1) -> list[str]:
         lines = [f"  CALLFL={calls}"] * (calls != -1) + self._writer.take()

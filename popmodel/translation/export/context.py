@@ -20,7 +20,20 @@ from popmodel.translation.reading import Reading
 from popmodel.translation.terms import Leaf, Terms, total
 from popmodel.translation.writer import Writer
 
-_RESERVED = ("G", "H", "DATREC", "INDXS", "PRED", "RES", "WRES", "L1", "DATE", "DAT1", "DROP", "SKIP")
+_RESERVED = (
+    "G",
+    "H",
+    "DATREC",
+    "INDXS",
+    "PRED",
+    "RES",
+    "WRES",
+    "L1",
+    "DATE",
+    "DAT1",
+    "DROP",
+    "SKIP",
+)
 _OURS = ("R", "T", "F", "Y", "F_FLAG", "DV", "MDV", "EVID")
 _ARRAYS = re.compile(r"(DADT|A_0|MTIME|P|COM)\(\d+\)")
 # These would take on a meaning in code that moves from `$PRED` to PREDPP.
@@ -66,7 +79,9 @@ class Context:
     def _label(self, name: str) -> str:
         moves = self.layout.continuous and not self.model.kinetics
         drawn = any(isinstance(x, s.Random) for x in s.walk(self.model.code))
-        clashes = name in _RESERVED or (moves and _KINETIC.fullmatch(name)) or (name == "R" and not drawn)
+        clashes = (
+            name in _RESERVED or (moves and _KINETIC.fullmatch(name)) or (name == "R" and not drawn)
+        )
         if name.startswith("MU_") and f"ETA({name[3:]})" in self.model.parameters.eta_names:
             return f"MU_{self.model.parameters.eta_names.index(f'ETA({name[3:]})') + 1}"
         if _ARRAYS.fullmatch(name) or (is_legal(name) and not clashes):
@@ -81,7 +96,9 @@ class Referencing(Reading):
     """Reads each individual parameter in terms of its MU, and PREVIOUS as two variables."""
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context.model, context.terms, context.columns, context.parameters.probabilities)
+        super().__init__(
+            context.model, context.terms, context.columns, context.parameters.probabilities
+        )
         self._memories, self._mus = context.memories, {id(mu.whole): mu for mu in context.mus}
         self.tests_icall = False
 

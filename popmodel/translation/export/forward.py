@@ -63,7 +63,11 @@ class Likelihood:
             self.perceptions.append(self._matrix(matrix, member.name, states, brief(member.states)))
 
     def _matrix(
-        self, rows: Sequence[Sequence[Node]], stem: str, sources: Sequence[str], targets: Sequence[str]
+        self,
+        rows: Sequence[Sequence[Node]],
+        stem: str,
+        sources: Sequence[str],
+        targets: Sequence[str],
     ) -> Matrix:
         return [
             self._row(row, [f"{stem}_{source}_{target}" for target in targets])
@@ -82,7 +86,10 @@ class Likelihood:
 
     def _densities(self) -> list[Node]:
         scope, model, by_member = self._scope, self._context.model, []
-        self._heading("Density of this record's observations" + " in each state" * bool(model.chain), "EMISSION")
+        self._heading(
+            "Density of this record's observations" + " in each state" * bool(model.chain),
+            "EMISSION",
+        )
         for self._execution.member, (block, states) in enumerate(emission_blocks(model)):
             earlier = len(self._execution.sightings)
             for scope.state in range(1, len(states) + 1):
@@ -90,20 +97,26 @@ class Likelihood:
                 self._execution.run(block)
             by_member.append(list(self._joint(self._execution.sightings[earlier:], brief(states))))
         own, *members = by_member
-        for member, matrix, densities in zip(model.perceptions, self.perceptions, members, strict=True):
+        for member, matrix, densities in zip(
+            model.perceptions, self.perceptions, members, strict=True
+        ):
             assert model.chain
             for k, (state, row) in enumerate(zip(brief(model.chain.states), matrix, strict=True)):
                 mixture = total(self._terms, map(Node.__mul__, row, densities))
                 own[k] *= self._writer.define(mixture, f"MIX_{member.name}_{state}")
         states = brief(model.chain.states) if model.chain else [""]
-        return [self._writer.define(x, f"DEN_{state}") for x, state in zip(own, states, strict=True)]
+        return [
+            self._writer.define(x, f"DEN_{state}") for x, state in zip(own, states, strict=True)
+        ]
 
     def _joint(self, sightings: Sequence[Sighting], states: Sequence[str]) -> Iterator[Node]:
         """A density is 1 on the records that its statement does not observe."""
         sightings = [x for x in sightings if any_of(x.seen).constant != 0]
         labels = [states[x.state - 1] if self._context.model.chain else "" for x in sightings]
         columns = ["_".join(map(_short, x.statement.targets)) for x in sightings]
-        variables = [self._context.variable(f"DEN_{x}_{y}") for x, y in zip(columns, labels, strict=True)]
+        variables = [
+            self._context.variable(f"DEN_{x}_{y}") for x, y in zip(columns, labels, strict=True)
+        ]
         guards = [self._writer.under((), any_of(x.seen)) for x in sightings]
         for variable, guard in zip(variables, guards, strict=True):
             if guard:
@@ -112,7 +125,11 @@ class Likelihood:
             self._writer.suffix = labels[k]
             self._density(variables[k], sightings[k], guards[k])
         for state in range(1, len(states) + 1):
-            own = (x for x, sighting in zip(variables, sightings, strict=True) if sighting.state == state)
+            own = (
+                x
+                for x, sighting in zip(variables, sightings, strict=True)
+                if sighting.state == state
+            )
             yield product(self._terms, own)
 
     def _density(self, variable: Node, sighting: Sighting, guard: Guard) -> None:
@@ -121,7 +138,9 @@ class Likelihood:
         seen = [self._terms.lift(1)] * len(values) if together else sighting.seen
         distribution = sighting.statement.distribution
         try:
-            self._writer.assign(variable, exponential(sighting.law.log_density(values, seen)), guard)
+            self._writer.assign(
+                variable, exponential(sighting.law.log_density(values, seen)), guard
+            )
         except UnwritableError as error:
             censored = "censored " * any(key.endswith("LOQ") for key, _ in distribution.arguments)
             hint = f"it needs {error}, which NM-TRAN lacks"
@@ -129,10 +148,15 @@ class Likelihood:
 
     def _forward(self, chain: Chain, densities: Sequence[Node]) -> Node:
         context, writer, columns = self._context, self._writer, self._context.columns
-        forward, ahead = ([context.variable(f"{x}_{state}") for state in brief(chain.states)] for x in ("FWD", "PRE"))
+        forward, ahead = (
+            [context.variable(f"{x}_{state}") for state in brief(chain.states)]
+            for x in ("FWD", "PRE")
+        )
         self._heading("Probability of each state, given the earlier records")
         self._either(forward, columns["begins"], self.initial, forward)
-        moved = [total(self._terms, map(Node.__mul__, forward, x)) for x in zip(*self.moves, strict=True)]
+        moved = [
+            total(self._terms, map(Node.__mul__, forward, x)) for x in zip(*self.moves, strict=True)
+        ]
         writer.say("; The chain takes its step.")
         self._either(ahead, columns["moves"], moved, forward)
         self._heading("Likelihood of this record, and the states' probabilities given it too")
@@ -143,7 +167,11 @@ class Likelihood:
         return likelihood
 
     def _either(
-        self, targets: Sequence[Node], condition: Node, then: Sequence[Node], otherwise: Sequence[Node]
+        self,
+        targets: Sequence[Node],
+        condition: Node,
+        then: Sequence[Node],
+        otherwise: Sequence[Node],
     ) -> None:
         for holds, values in ((condition, then), (~condition, otherwise)):
             for target, value in zip(targets, values, strict=True) if holds.constant != 0 else ():
@@ -153,7 +181,9 @@ class Likelihood:
         context, meaning = self._context, self._context.model.y
         guard = self._writer.under((), scored(self.sightings)) if meaning else ()
         if meaning == "PREDICTION":
-            self._writer.assign(context.terms.leaf("variable", "F_FLAG"), self._terms.lift(1), guard)
+            self._writer.assign(
+                context.terms.leaf("variable", "F_FLAG"), self._terms.lift(1), guard
+            )
         value = -2 * likelihood.log() if meaning == "-2LL" else likelihood
         self._writer.assign(context.terms.leaf("variable", "Y"), value, guard)
 

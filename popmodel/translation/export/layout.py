@@ -50,7 +50,11 @@ class Layout:
     def conditions(self) -> dict[str, Node]:
         """What the compiler's flags mean here. Those that no test can replace become columns."""
         chosen = self._real & selected(self._targets, self._dataset)[self._rows.record[self._row]]
-        found = {"observable": self.flag("SCORED", self.emits, chosen | (self._part == _MARK) | ~self._real)}
+        found = {
+            "observable": self.flag(
+                "SCORED", self.emits, chosen | (self._part == _MARK) | ~self._real
+            )
+        }
         for name in dict.fromkeys(target.column.name for target in self._targets):
             found[f"known {name}"] = self.known(name, self.emits)
         if self._model.chain:

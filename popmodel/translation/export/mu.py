@@ -29,7 +29,11 @@ class _Finder:
         calls = [x for x in s.walk(model.code) if isinstance(x, e.Call)]
         self._parents = {id(x): call for call in calls for x in call.arguments}
         operands = list(s.walk(*map(flow.operands, flow.every_statement(model.code))))
-        self.uses = Counter(x for x in dict(zip(map(id, operands), operands, strict=True)).values() if isinstance(x, e.Theta | e.Eta | e.Variable))
+        self.uses = Counter(
+            x
+            for x in dict(zip(map(id, operands), operands, strict=True)).values()
+            if isinstance(x, e.Theta | e.Eta | e.Variable)
+        )
         names = {x.name for x in flow.targets(block)}
         self._carried = {x.name for x in flow.early_reads(block, names, flow.ON_SOME_PATH)}
 
@@ -43,11 +47,20 @@ class _Finder:
         if (1, eta) not in terms or (factors and (1, outer) not in factors):
             return None
         added = [part for part in terms if self._is_typical(part[1])]
-        multiplied = [x for x in factors or () if self._is_typical(x[1]) and self._is_positive(x[1])]
+        multiplied = [
+            x for x in factors or () if self._is_typical(x[1]) and self._is_positive(x[1])
+        ]
         if not any(isinstance(x, e.Theta | e.Variable) for x in s.walk(*added, *multiplied)):
             return None
         others = factors and [x for x in factors if x not in multiplied and x[1] is not outer]
-        return Mu(eta.number, whole, [x for x in terms if x not in [*added, (1, eta)]], others, added, multiplied)
+        return Mu(
+            eta.number,
+            whole,
+            [x for x in terms if x not in [*added, (1, eta)]],
+            others,
+            added,
+            multiplied,
+        )
 
     def _top(self, node: e.Expression, *operators: str) -> e.Expression:
         while (parent := self._parents.get(id(node))) and parent.function in operators:
@@ -55,7 +68,10 @@ class _Finder:
         return node
 
     def _is_positive(self, node: e.Expression) -> bool:
-        return not isinstance(node, e.Theta) or self._model.parameters.thetas[node.number - 1].value > 0
+        return (
+            not isinstance(node, e.Theta)
+            or self._model.parameters.thetas[node.number - 1].value > 0
+        )
 
     def _is_typical(self, root: object, owner: e.Variable | None = None) -> bool:
         """Whether it is the same on all of a subject's records, and its THETAs are its alone."""
@@ -81,13 +97,18 @@ class _Finder:
         only = all(x == variable for x in flow.targets(setting))
         if not only or variable.name in self._carried or len(flow.targets(setting)) != everywhere:
             return False
-        holds_theta = any(isinstance(x, e.Theta | e.Variable) and x != variable for x in s.walk(setting))
+        holds_theta = any(
+            isinstance(x, e.Theta | e.Variable) and x != variable for x in s.walk(setting)
+        )
         return (alone or not holds_theta) and self._is_typical(setting, variable)
 
 
 def find_mus(model: Model, block: s.Block, is_constant: Callable[[str], bool]) -> list[Mu]:
     """`block` is the code after which each MU must be known."""
-    finder, picks = _Finder(model, block, is_constant), (x for x in s.walk(model.code) if isinstance(x, e.Pick))
+    finder, picks = (
+        _Finder(model, block, is_constant),
+        (x for x in s.walk(model.code) if isinstance(x, e.Pick)),
+    )
     chosen = {option for pick in picks for option in pick.options}
     own = any(x.name.startswith("MU_") for x in flow.targets(model.code))
     etas = [x for x in s.walk(model.code) if isinstance(x, e.Eta) and x not in chosen and not own]

@@ -44,7 +44,9 @@ class Numbered:
         yield from ["", "$THETA"] * bool(thetas)
         for k, theta in enumerate(thetas, 1):
             yield from _commented(_theta(theta), width, k, theta.label, theta.comment)
-        yield from _covariances("OMEGA", (_PLACEHOLDER,) if self.has_placeholder else self._source.omega)
+        yield from _covariances(
+            "OMEGA", (_PLACEHOLDER,) if self.has_placeholder else self._source.omega
+        )
         yield from _covariances("SIGMA", self._source.sigma)
 
     def _add_row(self, matrix: ProbabilityMatrix, row: int, places: Ints) -> None:
@@ -61,7 +63,10 @@ class Numbered:
             shares[largest] = 1 - shares[others[0]]
         elif others:
             against = f"odds against {labels[largest]}"
-            specs = {at: ThetaSpec(values[at] / values[largest], 0, math.inf, False, labels[at], against) for at in others}
+            specs = {
+                at: ThetaSpec(values[at] / values[largest], 0, math.inf, False, labels[at], against)
+                for at in others
+            }
             odds = {at: self._theta(spec, at, largest) for at, spec in specs.items()}
             whole = named(1 / total(self._terms, [1, *odds.values()]), labels[largest])
             shares |= {largest: whole.args[0], **{at: x * whole for at, x in odds.items()}}
@@ -93,7 +98,9 @@ def _commented(text: str, width: int, index: int, label: str, comment: str) -> l
     if not others:
         return [first.replace(f"{text}  ;", f"{text:<{width}}  ;", 1)]
     # A record of values runs on over lines by itself.
-    return [line if line.lstrip()[0] == ";" else line.removesuffix(" &") for line in (first, *others)]
+    return [
+        line if line.lstrip()[0] == ";" else line.removesuffix(" &") for line in (first, *others)
+    ]
 
 
 def _covariances(kind: str, blocks: tuple[CovarianceBlock, ...]) -> Iterator[str]:
@@ -107,5 +114,7 @@ def _covariances(kind: str, blocks: tuple[CovarianceBlock, ...]) -> Iterator[str
         for row in range(0 if block.same else block.size):
             own = slice(row * (row + 1) // 2, (row + 1) * (row + 2) // 2)
             text = " ".join(map(number, block.values[own])) + fixed * plain
-            yield from _commented(text, 8, index + row + 1, block.labels[row], block.comments[own][-1])
+            yield from _commented(
+                text, 8, index + row + 1, block.labels[row], block.comments[own][-1]
+            )
         index, listing = index + block.size, plain

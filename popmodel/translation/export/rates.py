@@ -54,7 +54,9 @@ class Rates:
     def write_pk(self) -> None:
         writer, terms = self._writer, self._context.terms
         writer.say("")
-        writer.say("; ---- Rates of the moves between states, as far as an interval holds them constant")
+        writer.say(
+            "; ---- Rates of the moves between states, as far as an interval holds them constant"
+        )
         rates = [q for i, row in enumerate(self._rates) for j, q in enumerate(row) if i != j]
         names = [f"Q_{a}_{b}" for a in self._states for b in self._states if a != b]
         for rate, name in zip(rates, names, strict=True):
@@ -81,9 +83,16 @@ class Rates:
             changes = list(map(scope.lower, kinetics.derivatives)) or scope.linear_changes(kinetics)
             for number, change in enumerate(changes, 1):
                 writer.assign(terms.leaf("own", f"DADT({number})"), change)
-        writer.say("; ---- Kolmogorov's forward equations, for the probabilities since the last visit")
+        writer.say(
+            "; ---- Kolmogorov's forward equations, for the probabilities since the last visit"
+        )
         size = range(len(self._states))
-        rates = {(i, j): writer.define(self._rates[i][j], f"Q_{self._name((i, j))}") for i in size for j in size if i != j}
+        rates = {
+            (i, j): writer.define(self._rates[i][j], f"Q_{self._name((i, j))}")
+            for i in size
+            for j in size
+            if i != j
+        }
         chances = self._passage("_T")
         for (i, j), number in self._numbers.items():
             into = total(terms, (chances[i][k] * rates[k, j] for k in size if k != j))
@@ -112,7 +121,11 @@ class Rates:
 
     def _changing(self, rate: Node) -> list[Node]:
         inside = {x.name for x in flow.targets(self._kinetics.des if self._kinetics else ())}
-        return [x for x in leaves([rate]) if x.data.kind in ("A", "MPAST") or x.data.key in {*inside, "T"}]
+        return [
+            x
+            for x in leaves([rate])
+            if x.data.kind in ("A", "MPAST") or x.data.key in {*inside, "T"}
+        ]
 
     def _generator(self, chain: Chain) -> Matrix:
         """With what `$ERROR` computes written out, since `$DES` cannot see it."""

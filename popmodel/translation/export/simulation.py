@@ -28,7 +28,9 @@ def hindrances(model: Model) -> Iterator[str]:
     if model.chain and model.chain.transition.exact:
         yield "NONMEM cannot add a record at the time of entry into an EXACT state"
     wanted = needs(model)
-    yield from (f"the code reads {x}, which is itself simulated" for x in wanted.observed & wanted.computed)
+    yield from (
+        f"the code reads {x}, which is itself simulated" for x in wanted.observed & wanted.computed
+    )
 
 
 class Simulation:
@@ -47,19 +49,27 @@ class Simulation:
             self._draw(sighting, states[sighting.member].equals(sighting.state))
         if model.y == "PREDICTION":  # NONMEM then takes Y for the simulated DV.
             guard = self._writer.under(self._guard, scored(sightings))
-            self._writer.assign(self._context.terms.leaf("variable", "Y"), self._context.columns["DV"], guard)
+            self._writer.assign(
+                self._context.terms.leaf("variable", "Y"), self._context.columns["DV"], guard
+            )
 
     def _random(self, purpose: str, source: int, numbers: Iterator[int]) -> Node:
         """The states share their random numbers, since only one of them is used."""
         key = purpose, source, next(numbers)
         if key not in self._numbers:
-            self._numbers[key] = self._context.variable(f"{'U' if source == UNIFORM else 'Z'}_{purpose}")
+            self._numbers[key] = self._context.variable(
+                f"{'U' if source == UNIFORM else 'Z'}_{purpose}"
+            )
             self._writer.say(f"CALL RANDOM({source}, R)", self._guard)
-            self._writer.assign(self._numbers[key], self._context.terms.leaf("own", "R"), self._guard)
+            self._writer.assign(
+                self._numbers[key], self._context.terms.leaf("own", "R"), self._guard
+            )
         return self._numbers[key]
 
     def _noise(self, purpose: str) -> Noise:
-        sources: list[Callable[[], Node]] = [partial(self._random, purpose, x, count()) for x in (UNIFORM, NORMAL)]
+        sources: list[Callable[[], Node]] = [
+            partial(self._random, purpose, x, count()) for x in (UNIFORM, NORMAL)
+        ]
         return Noise(*sources)
 
     def _states(self, chain: Chain) -> list[Node]:
@@ -70,7 +80,13 @@ class Simulation:
         writer.assign(state, begun, writer.under(self._guard, columns["begins"]))
         writer.assign(before, state, self._guard)
         if columns["moves"].constant != 0:
-            self._follow(state, before, uniform, self._likelihood.moves, writer.under(self._guard, columns["moves"]))
+            self._follow(
+                state,
+                before,
+                uniform,
+                self._likelihood.moves,
+                writer.under(self._guard, columns["moves"]),
+            )
         states = [state]
         for member, matrix in zip(chain.perceptions, self._likelihood.perceptions, strict=True):
             states.append(context.variable(f"SIM_{member.name}"))
@@ -78,16 +94,27 @@ class Simulation:
         return states
 
     def _follow(
-        self, target: Node, source: Node, uniform: Node, matrix: Sequence[Sequence[Node]], guard: Guard
+        self,
+        target: Node,
+        source: Node,
+        uniform: Node,
+        matrix: Sequence[Sequence[Node]],
+        guard: Guard,
     ) -> None:
         for number, row in enumerate(matrix, 1):
-            self._writer.assign(target, choose(uniform, row), self._writer.under(guard, source.equals(number)))
+            self._writer.assign(
+                target, choose(uniform, row), self._writer.under(guard, source.equals(number))
+            )
 
     def _draw(self, sighting: Sighting, in_state: Node) -> None:
         names, law = [x.column.name for x in sighting.statement.targets], sighting.law
         noise = self._noise(names[0])
         guard = self._writer.under(self._guard, in_state & any_of(sighting.seen))
-        values = [self._count(law, noise.uniform(), guard)] if isinstance(law, Count) else law.draw(noise)
+        values = (
+            [self._count(law, noise.uniform(), guard)]
+            if isinstance(law, Count)
+            else law.draw(noise)
+        )
         for name, value in zip(names, values, strict=True):
             self._writer.assign(self._context.columns[name], value, guard)
 
@@ -97,7 +124,10 @@ class Simulation:
         value, below = self._context.variable("SIM_COUNT"), self._context.variable("SIM_CDF")
         writer.assign(value, lift(-1), guard)
         writer.assign(below, lift(0), guard)
-        writer.say(f"DO WHILE ({writer.condition((below <= uniform) & (value < _LARGEST_COUNT), guard)})", guard)
+        writer.say(
+            f"DO WHILE ({writer.condition((below <= uniform) & (value < _LARGEST_COUNT), guard)})",
+            guard,
+        )
         writer.assign(value, value + 1, guard)
         writer.assign(below, below + law.log_density([value], [lift(1)]).exp(), guard)
         writer.say("ENDDO", guard)

@@ -39,7 +39,9 @@ class Statements:
         """Those that are used inside a statement, or else all that are left."""
         for mu in [x for x in self._mus if inside is None or id(x.whole) in inside]:
             self._mus.remove(mu)
-            self._writer.assign(self._context.terms.leaf("own", f"MU_{mu.number}"), self._scope.typical(mu))
+            self._writer.assign(
+                self._context.terms.leaf("own", f"MU_{mu.number}"), self._scope.typical(mu)
+            )
 
     def _catch_up(self, position: int, guard: Guard) -> None:
         while self._comments and self._comments[0].start < position:
@@ -52,7 +54,9 @@ class Statements:
                 pass
             case s.Assign(target, value):
                 comment = self._trailing(statement.span)
-                self._writer.assign(self._scope.read(target), self._scope.lower(value), guard, comment)
+                self._writer.assign(
+                    self._scope.read(target), self._scope.lower(value), guard, comment
+                )
             case s.If():
                 self._branch(statement, guard)
             case s.While():
@@ -60,7 +64,9 @@ class Statements:
             case s.Random(target, normal):
                 self._writer.say(f"CALL RANDOM({NORMAL if normal else UNIFORM}, R)", guard)
                 if target.name != "R":
-                    self._writer.assign(self._scope.read(target), self._context.terms.leaf("own", "R"), guard)
+                    self._writer.assign(
+                        self._scope.read(target), self._context.terms.leaf("own", "R"), guard
+                    )
                 self._writer.forget(self._scope.read(target))
             case s.Redraw(kind):
                 self._writer.say(f"CALL SIM{kind}({kind})", guard)
@@ -100,4 +106,6 @@ class Statements:
         self._writer.say("ENDDO", guard)
 
     def _targets(self, statements: Iterable[s.Statement]) -> list[Node]:
-        return [self._scope.read(x.target) for x in statements if isinstance(x, s.Assign | s.Random)]
+        return [
+            self._scope.read(x.target) for x in statements if isinstance(x, s.Assign | s.Random)
+        ]

@@ -19,7 +19,9 @@ _ROWS = {"ALL": "", "FIRST": "FIRSTONLY", "LAST": "LASTONLY", "FIRSTLAST": "FIRS
 
 def record(*words: object) -> list[str]:
     text = " ".join(str(word) for word in words if word)
-    return textwrap.wrap(text, WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
+    return textwrap.wrap(
+        text, WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
 
 
 def planned(model: Model, keeps_priors: bool) -> list[Estimation]:
@@ -46,7 +48,9 @@ def estimation(model: Model, steps: list[Estimation], numerical: bool) -> Iterat
             words += ["LAPLACE", "NUMERICAL SLOW" * numerical]
         elif any(x.method == "LAPLACE" for x in steps):
             words.append("NOLAPLACE")
-        words.append(meaning if meaning != "PREDICTION" else "NO" * (not step.interaction) + "INTERACTION")
+        words.append(
+            meaning if meaning != "PREDICTION" else "NO" * (not step.interaction) + "INTERACTION"
+        )
         yield from record("$ESTIMATION", *words, *_options(step), "NOABORT PRINT=10")
     given = model.covariance
     added = bool(model.observations or model.derived or model.data.inputs is None)
@@ -67,7 +71,10 @@ def _options(step: Estimation) -> Iterator[str]:
         "ISAMPLE": 2 if sampling else step.draws or (300 if step.method == "IMP" else None),
         "CTYPE": 3 if sampling else 0 if step.method == "IMP" else None,
         **{"SEED": step.seed, "THIN": step.thin, "MCETA": step.eta_starts or None},
-        **{"NOPRIOR": None if step.prior else 1, "ETASTYPE": 1 if step.informed_shrinkage else None},
+        **{
+            "NOPRIOR": None if step.prior else 1,
+            "ETASTYPE": 1 if step.informed_shrinkage else None,
+        },
     }
     yield from (f"{name}={value}" for name, value in values.items() if value is not None)
     yield from ["POSTHOC"] * step.posthoc + ["LNTWOPI"] * step.two_pi
@@ -81,7 +88,9 @@ def simulation(model: Model, simulates: bool) -> Iterator[str]:
     only = ["ONLYSIMULATION", "NOPREDICTION" * (model.y != "PREDICTION")]
     if given:
         truth = "TRUE=PRIOR" * given.from_prior
-        yield from record("$SIMULATION", *words, *only * given.only, f"SUBPROBLEMS={given.subproblems}", truth)
+        yield from record(
+            "$SIMULATION", *words, *only * given.only, f"SUBPROBLEMS={given.subproblems}", truth
+        )
     elif simulates:
         yield from remark(" To simulate, use this record in place of $ESTIMATION and $COVARIANCE:")
         yield ";" + record("$SIMULATION", *words, *only)[0]
@@ -91,9 +100,15 @@ def table(context: Context, own: Table) -> list[str]:
     if own.typical:
         raise refusal(own.span, "a table of variables that are set under COMACT")
     items = [_item(context, own, value) for _, value in own.items]
-    header = ("NOTITLE" * (not own.title), "NOLABEL" * (not own.labels), "ONEHEADER" * own.one_header)
+    header = (
+        "NOTITLE" * (not own.title),
+        "NOLABEL" * (not own.labels),
+        "ONEHEADER" * own.one_header,
+    )
     layout = f"FORMAT={own.format}" * (own.format != "s1PE11.4")
-    file = own.file and (f'FILE="{own.file}"' if set(own.file) & set(" ,;()=") else f"FILE={own.file}")
+    file = own.file and (
+        f'FILE="{own.file}"' if set(own.file) & set(" ,;()=") else f"FILE={own.file}"
+    )
     return record("$TABLE", *items, "NOAPPEND NOPRINT", _ROWS[own.rows], *header, layout, file)
 
 

@@ -75,6 +75,7 @@ class Code:
         }
         # The forward variables are given random values, and are not followed through the data.
         self.forward: list[Node] = []
+        self._compared = compared_values(model)
         self.trace = Values(self._on_data)
 
     def following(self, variable: Node) -> Node:
@@ -144,7 +145,7 @@ class Code:
         everywhere = self.on_data(leaf)
         drawn = rng.choice(everywhere[rows], PROBES)
         selects = np.ptp(everywhere[rows]) == 0 < np.ptp(everywhere)
-        tested = compared_values(self.model).get(key) if kind == "column" else None
+        tested = self._compared.get(key) if kind == "column" else None
         if tested and not selects and key not in LAYOUT and leaf is not self.dv:
             drawn[::4] = rng.choice(tested, PROBES // 4)
         return drawn

@@ -47,7 +47,9 @@ def compartment_lift(code: Code, scored: Bools, levels: range) -> Lift:
         raise UnliftableError("the compartments hold more than the probabilities of its states")
     initial, start = _start(code, kinetics, Rows.of(code.dataset, scored).early, levels)
     names = [part.name for part in kinetics.compartments]
-    chain = Chain(names if all(names) else level_names(code, levels), initial, rates, "RATES", start)
+    chain = Chain(
+        names if all(names) else level_names(code, levels), initial, rates, "RATES", start
+    )
     found = f"a continuous-time Markov model with {len(levels)} observed states"
     emissions = exact_emissions(code, scored, levels)
     return Lift(scored, emissions, found, chain, dissolves=True, ignored=_resets(code))
@@ -64,6 +66,7 @@ def with_rates(code: Code, lift: Lift) -> Lift:
     amounts = _amounts(code, kinetics)
     if len(opening) != len(gains) or set(opening) != set(amounts):
         return lift
+    opening |= {base: base for base in opening.values()}  # Their own amounts are earlier ones.
     slopes = dict(zip(amounts, (at(x, opening) for x in _changes(code, kinetics)), strict=True))
     rates = [[slopes.get(p.args[0], p) if p.args else p for p in row] for row in moves]
     chain = replace(chain, moves=rates, options="RATES")

@@ -41,6 +41,7 @@ _CONTINUOUS: tuple[Family, ...] = (
 )
 _MOST_CANDIDATES = {1: 200, 2: 60, 3: 16}
 _MOST_JOINT = 4
+_LARGEST_LOG = 20  # Of a factor that could be a constant which was left out.
 
 
 class Recogniser:
@@ -63,7 +64,8 @@ class Recogniser:
         """What the density is a multiple of the distributions found by, if anything."""
         rest = np.broadcast_to(self._probes(self._rest), PROBES)
         middle = np.median(rest[np.isfinite(rest)]) if np.isfinite(rest).any() else np.nan
-        return float(np.exp(middle)) if self.found and agree(rest, middle) else None
+        close = self.found and abs(middle) < _LARGEST_LOG and agree(rest, middle)
+        return float(np.exp(middle)) if close else None
 
     def _next(self) -> Iterator[Density]:
         done = [column for density in self.found for column in density.columns]
@@ -80,9 +82,10 @@ class Recogniser:
     def _candidates(self, columns: Sequence[Node]) -> list[Node]:
         """The parts that do not depend on the columns, nearest first."""
         inside, graph = dependents([self._density], columns), self._density.graph
-        order = [self._density]
+        order, met = [self._density], {self._density}
         for node in order:
-            order += (x for x in dict.fromkeys(node.args) if x not in order)
+            order += (x for x in dict.fromkeys(node.args) if x not in met)
+            met.update(node.args)
         # In `DV - BASE - EFFECT` the mean is no part, but the sum of two.
         sums = (summands(x) for x in order if x in inside and x.op in ("add", "sub"))
         means = [
@@ -137,6 +140,8 @@ class Recogniser:
     def _joint(self, columns: Sequence[Node], candidates: list[Node]) -> Iterator[Density]:
         """A normal density's mean and covariance can be read from its logarithm's derivatives."""
         means, covariance = self._moments(columns)
+        if self._lookup(means[0], candidates) is None:
+            return
         with np.errstate(all="ignore"):
             variances = np.diagonal(covariance, axis1=1, axis2=2).T
             pairs = [(i, j) for i in range(len(columns)) for j in range(i)]
@@ -180,7 +185,15 @@ class Recogniser:
         for part, levels in product((self._density, own), level_ranges(self._pools[column])):
             values = self._probes.given({column: np.array(levels)[:, None]})(part)
             if agree(np.broadcast_to(values, (len(levels), PROBES)).sum(axis=0), 1):
-                yield _levelled(column, [at(part, {column: k}) for k in levels], levels)
+                shares = [at(part, {column: k}) for k in levels]
+                yield _levelled(column, [*shares[:-1], self._as_expit(shares[-1], column)], levels)
+
+    def _as_expit(self, share: Node, column: Node) -> Node:
+        """Only in this form does 1 minus a probability keep its digits as it nears 0."""
+        if bare(share).op != "div" or share.op == "name":
+            return share
+        logit = self._lookup(self._probes(share.apply("LOGIT")), self._candidates([column]))
+        return share if logit is None else logit.apply("expit")
 
 
 def _levelled(column: Node, shares: list[Node], levels: range) -> Density:
@@ -205,7 +218,9 @@ def _given(density: Density) -> list[Node]:
 
 def _law(density: Density) -> Law:
     graph = density.columns[0].graph
-    return LAWS[density.name](graph, {**density.arguments, "FROM": [graph.lift(density.first_level)]})
+    return LAWS[density.name](
+        graph, {**density.arguments, "FROM": [graph.lift(density.first_level)]}
+    )
 
 
 def _log_density(density: Density) -> Node:

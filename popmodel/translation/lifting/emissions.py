@@ -87,7 +87,9 @@ class Naming:
         if factor := recogniser.constant_factor():
             names = " and ".join(dict.fromkeys(x.name for x in recogniser.found))
             cause = f"The density is {factor:.9g} times that of {names}"
-            self.notes[f"{cause}, as if a constant were rounded or left out, so it keeps no name."] = None
+            self.notes[
+                f"{cause}, as if a constant were rounded or left out, so it keeps no name."
+            ] = None
         return []
 
     def _outcomes(self, density: Node) -> list[Node]:

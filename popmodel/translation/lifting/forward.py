@@ -37,7 +37,7 @@ def recursive_variables(code: Code, likelihood: Node) -> list[Node]:
         own = (x for x in ancestors([code.following(variable)]) if x.op in ("mul", "div", "exp"))
         return any(variable in code.carried(x) for x in own)
 
-    found = [x for x in carried if recursive(x) and leaves(inputs(x), "THETA", "ETA")]
+    found = [x for x in carried if recursive(x) and leaves(inputs(x), "THETA", "ETA", "A")]
     if any(code.dv in inputs(x) for x in [*carried, *found]) or reads(likelihood, [code.dv]):
         found = [x for x in found if code.dv in inputs(x)]
     return [x for x in carried if not set(code.carried(x)).isdisjoint(found)]
@@ -82,7 +82,10 @@ class Forward:
         # The variables sum to 1, so a term without any is one with each.
         constants = [linear.coefficient(weight, None) for weight in weights]
         found = [
-            [linear.added(linear.coefficient(w, x), c) for w, c in zip(weights, constants, strict=True)]
+            [
+                linear.added(linear.coefficient(w, x), c)
+                for w, c in zip(weights, constants, strict=True)
+            ]
             for x in self.variables
         ]
         return [*found, constants] if self.has_rest else found

@@ -127,7 +127,9 @@ class _Reader:
             before = {x: forward.following(x, earlier) for x in code.forward}
             updates = [at(update, before) for update in updates]
         scoring = [x for own in densities for x, _ in own if leaves([x], "column", "variable")]
-        ratios = list(map(linear.Expansion(code.forward, forward.deep, scoring), updates))
+        ratios = list(
+            map(linear.Expansion(code.forward, forward.deep, [*scoring, code.dv]), updates)
+        )
         weights = [ratios[0].top] * len(densities) if step.ahead else forward.weights(ratios)
         return self._shares(list(map(linear.without, weights, densities)))
 
@@ -144,21 +146,30 @@ class _Reader:
         return [share / whole for share in shares]
 
     def _unobserved_steps(self) -> tuple[str, float | None]:
-        """STEP, and AT, which are needed if the chain also moves on other records."""
-        code, rows, dataset = self._code, self._rows, self._code.dataset
-        before = np.array([code.on_data(x) for x in self._forward.variables])
-        after = np.array([code.on_data(code.following(x)) for x in self._forward.variables])
-        with np.errstate(all="ignore"):
-            scale = 1 if len(before) == 1 else before.sum(axis=0) / after.sum(axis=0)
-            changes = (abs(after * scale - before) > 1e-9).any(axis=0)
+        """STEP, and AT, which are needed if the chain also moves where nothing is observed."""
+        rows, dataset = self._rows, self._code.dataset
         time, opening = record_times(dataset), first_records(dataset)
-        moving = changes & ~rows.all & (time > time[dataset.starts[dataset.subject_of]])
-        if not moving.any():
+        begun = time > time[dataset.starts[dataset.subject_of]]
+        moving, firsts = self._changing() & ~rows.all & begun, rows.opens & rows.early
+        visited = np.cumsum(firsts)
+        early = visited == (visited - firsts)[dataset.starts[dataset.subject_of]]
+        late = firsts & begun
+        mixed = late.any() and (firsts & ~begun).any()
+        leads = (moving & early).any() or (mixed and not is_diagonal(self._forward.matrix(late)))
+        if not (moving.any() or leads):
             return "VISIT", None
-        gaps = np.diff(time[moving | rows.opens | opening])[~opening[moving | rows.opens | opening][1:]]
-        first_visits = np.flatnonzero(rows.opens & rows.early)
-        leads = np.cumsum(moving)[first_visits] > np.cumsum(moving)[dataset.starts[dataset.subject_of[first_visits]]]
-        return number(round(gaps[gaps > 0].min(), 10)), float(time[0]) if leads.any() else None
+        steps = moving | rows.opens | opening
+        gaps = np.diff(time[steps])[~opening[steps][1:]]
+        return number(round(gaps[gaps > 0].min(), 10)), float(time[0]) if leads else None
+
+    def _changing(self) -> Bools:
+        """The records that do more to the variables than scale them."""
+        code, variables = self._code, self._forward.variables
+        before = np.array([code.on_data(x) for x in variables])
+        after = np.array([code.on_data(code.following(x)) for x in variables])
+        with np.errstate(all="ignore"):
+            scale = 1 if self._forward.has_rest else before.sum(axis=0) / after.sum(axis=0)
+            return np.asarray((abs(after * scale - before) > 1e-9).any(axis=0))
 
 
 def _state_names(variables: Sequence[str], count: int) -> list[str]:

@@ -26,7 +26,9 @@ class Ratio(NamedTuple):
 class Expansion:
     """Multiplies out what depends on `variables` or `opened`. All else is a factor."""
 
-    def __init__(self, variables: Collection[Node], deep: bool, opened: Iterable[Node] = ()) -> None:
+    def __init__(
+        self, variables: Collection[Node], deep: bool, opened: Iterable[Node] = ()
+    ) -> None:
         self._variables, self._deep, self._whole = variables, deep, set(opened)
         self._known: dict[Node, Ratio] = {}
         self._inside: set[Node] = set()
@@ -139,7 +141,9 @@ def _chosen(condition: Node, then: Form, otherwise: Form) -> Form:
     if rests[0] == rests[-1]:
         shared = shared if all(arms) else frozenset(x for x in shared if x[0].op == "leaf")
         pairs = zip(arms, owns, strict=True)
-        choice = condition.where(*(product_of(graph, own - shared) if arm else 0 for arm, own in pairs))
+        choice = condition.where(
+            *(product_of(graph, own - shared) if arm else 0 for arm, own in pairs)
+        )
         return times(rests[0], {(None, shared | {(choice, 1)}): 1})
     found: Form = {}
     for variable in dict.fromkeys(x for arm in arms for x, _ in arm):

@@ -67,7 +67,9 @@ class Pruning:
         if kinetics and self._lift.dissolves:
             gone |= {_COMPARTMENTS, *(x.name for x in flow.targets(kinetics.des))}
             gone |= {x.target for x in self._uses if re.match(r"A_0\(", x.target)}
-        while more := {x.target for x in self._analysis if x.inputs & gone} - gone - _OUTCOME - {""}:
+        while (
+            more := {x.target for x in self._analysis if x.inputs & gone} - gone - _OUTCOME - {""}
+        ):
             gone |= more
         return gone
 
@@ -98,7 +100,9 @@ def _uses(
 def _names(*roots: object) -> set[str]:
     found = {x.name for x in flow.variables(*roots)}
     for node in s.walk(*roots):
-        if isinstance(node, e.Amount) or (isinstance(node, e.Builtin) and node.name in ("F", "A_0FLG")):
+        if isinstance(node, e.Amount) or (
+            isinstance(node, e.Builtin) and node.name in ("F", "A_0FLG")
+        ):
             found.add(_COMPARTMENTS)
     return found
 
@@ -129,7 +133,9 @@ def removals(record: Record, fates: list[tuple[Span, bool]], dissolves: bool) ->
     headings = [x for x in comments_in(record.body) if _stands_alone(x)]
     for heading in headings:
         below = [line for line in lines if line.start > heading.start]
-        end = next((x.start for x in headings if below and x.start > below[0].start), record.body.end)
+        end = next(
+            (x.start for x in headings if below and x.start > below[0].start), record.body.end
+        )
         if below and all(goes[line] for line in below if line.start < end):
             yield removing_lines(heading)
 
@@ -143,7 +149,11 @@ def _going(lines: list[Span], fates: list[tuple[Span, bool]], dissolves: bool) -
     opened: list[int] = []
     for k, line in enumerate(lines):
         text = visible(line)
-        inside = [gone for x, gone in fates if x.source is line.source and line.start <= x.start < line.end]
+        inside = [
+            gone
+            for x, gone in fates
+            if x.source is line.source and line.start <= x.start < line.end
+        ]
         goes[line] = all(inside) if inside else dissolves and bool(re.match(r"CALLFL|\(", text))
         if re.match(r"IF\b.*\bTHEN$|DO\s*WHILE\b", text, re.DOTALL):
             opened.append(k)

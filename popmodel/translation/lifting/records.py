@@ -18,7 +18,10 @@ class Records:
     def __init__(self, code: Code, lift: Lift, pruning: Pruning) -> None:
         self._lift, inputs = lift, code.model.data.inputs or ()
         self._synonyms = {item.name: item.synonym for item in inputs if item.name == "DV"}
-        columns = {*code.dataset.columns, *(x for item in inputs for x in (item.name, item.synonym))}
+        columns = {
+            *code.dataset.columns,
+            *(x for item in inputs for x in (item.name, item.synonym)),
+        }
         self.states = _state_names(lift.chain, columns | pruning.remaining_names())
         names = Names({*code.values, *columns, *self.states})
         self._writer = Writer(Spelling(self._leaf, nonmem=False), names)
@@ -66,7 +69,9 @@ class Records:
             targets = [self._formula(column) + selector for column in density.columns]
             users[f"{_listed(targets)} ~ {self._distribution(density)}"].append(self.states[state])
         for text, states in users.items():
-            self._writer.say(text if len(states) == len(self.states) else f"{', '.join(states)}: {text}")
+            self._writer.say(
+                text if len(states) == len(self.states) else f"{', '.join(states)}: {text}"
+            )
         return self._writer.take()
 
     def _distribution(self, density: Density) -> str:

@@ -53,7 +53,9 @@ def _steps(
     sampling = all(step.method in _SAMPLING for step in model.estimation)
     needless = [*(() if keeps_y else _MEANINGS), *(("LAPLACIAN", "LAPLACE") if sampling else ())]
     for record in steps:
-        yield from (removing_word(span) for word, span in _words(record) if spelled_out(word, needless))
+        yield from (
+            removing_word(span) for word, span in _words(record) if spelled_out(word, needless)
+        )
     classical = model.estimation and model.estimation[-1].method not in (*_SAMPLING, "ITS")
     if classical and model.covariance and not model.covariance.matrix:
         # The sandwich is the default only in a file that NONMEM could run.

@@ -24,15 +24,21 @@ def settled(code: Code, root: Node, rows: Bools, seeds: Collection[Node]) -> Nod
 
 
 def _branch(code: Code, args: list[Node], rows: Bools, seeds: Collection[Node]) -> Node:
-    condition, *arms = args
-    holds = _usual(code, condition, rows) if _is_floor(condition) else code.settled(condition, rows)
-    if holds is not None:
-        return arms[0 if holds else 1]
+    condition, *arms = _narrowed(code, args[0], rows), *args[1:]
+    if condition.constant is not None:
+        return condition.where(*arms)
     if reads(condition, [code.dv]):
         # Branches on the observation cover all its values, so nothing is left from before.
         stale = [x in seeds and x in code.forward for x in map(bare, arms)]
         arms = [code.terms.lift(0) if old else arm for old, arm in zip(stale, arms, strict=True)]
     return condition.where(*arms)
+
+
+def _narrowed(code: Code, condition: Node, rows: Bools) -> Node:
+    if condition.op in ("and", "or"):
+        return rebuilt(condition, [_narrowed(code, part, rows) for part in condition.args])
+    holds = _usual(code, condition, rows) if _is_floor(condition) else code.settled(condition, rows)
+    return condition if holds is None else code.terms.lift(holds)
 
 
 def _is_floor(condition: Node) -> bool:

@@ -40,8 +40,8 @@ class Spelling(NamedTuple):
     def clauses(self, condition: Node) -> Clauses:
         """NM-TRAN allows no brackets around conditions, so they are multiplied out."""
         if condition.op in ("and", "or"):
-            left, right = map(self.clauses, condition.args)
-            return left + right if condition.op == "or" else both(left, right)
+            first, last = map(self.clauses, condition.args)
+            return first + last if condition.op == "or" else both(first, last)
         assert condition.op in COMPARISONS
         (left, right), op = condition.args, condition.op.replace("!", "/")
         if left.constant is not None:

@@ -33,8 +33,8 @@ def from_comment(comment: str) -> tuple[str, str]:
 
 def from_code(model: Model) -> dict[Expression, str]:
     """For each THETA that is a variable's typical value, and each ETA that is its only one."""
-    uses = [x for x in s.walk(model.code) if isinstance(x, Theta | Eta | Eps)]
-    labels, assigned = {}, set[str]()
+    uses: list[Expression] = [x for x in s.walk(model.code) if isinstance(x, Theta | Eta | Eps)]
+    labels, assigned = dict[Expression, str](), set[str]()
     for statement in model.code:
         if isinstance(statement, s.Assign) and statement.target.name not in assigned:
             labels |= {x: label for x, label in _fed(statement) if uses.count(x) == 1}
@@ -52,8 +52,8 @@ def _fed(statement: s.Assign) -> Iterator[tuple[Expression, str]]:
     match _leading(statement.value):
         case Theta() as theta if Variable(name, span=theta.span) not in s.walk(statement.value):
             yield theta, name
-        case Call("EXP", (inner,)) if isinstance(theta := _leading(inner), Theta):
-            yield theta, f"LOG_{name}"
+        case Call("EXP", (inner,)) if isinstance(_leading(inner), Theta):
+            yield _leading(inner), f"LOG_{name}"
 
 
 def _leading(value: Expression) -> Expression:

@@ -110,7 +110,7 @@ def _values(node: Node, theta: bool) -> list[Slot | None]:
             count = 1 if theta else sum(x.kind == "NUMBER" for x in node.parts)
             return [Slot(node.span, node.span)] if count == 1 else [None] * count
         case "repeat":
-            return [None] * len(_values(node.parts[0], theta)) * int(node.parts[1].text[1:])
+            return [None for _ in _values(node.parts[0], theta) * int(node.parts[1].text[1:])]
         case "vector":
             return [None for part in node.parts for _ in _values(part, theta)]
     return []

@@ -52,7 +52,8 @@ class Original:
         return read(model, self.data)
 
     def _generate(self) -> None:
-        for self.data in candidates(self.model):
+        for frame in candidates(self.model):
+            self.data = frame
             with suppress(InputError):
                 engine = engine_of(self.model, self.read(self.model))
                 values = self.model.parameters.values

@@ -103,7 +103,7 @@ class Prover:
 
 def engine_of(model: Model, dataset: Dataset) -> Engine:
     """Differential equations are solved more closely than a fit needs."""
-    if model.kinetics and model.kinetics.derivatives:
+    if model.kinetics:
         digits = max(model.kinetics.digits or 0, _SOLVER_DIGITS)
         model = replace(
             model, kinetics=replace(model.kinetics, digits=digits, absolute_digits=None)

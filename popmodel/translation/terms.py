@@ -106,7 +106,7 @@ def rebuilt(node: Node, args: Sequence[Node]) -> Node:
 
 def total(graph: Graph, terms: Iterable[Operand]) -> Node:
     """In the given order."""
-    return sum(terms, graph.lift(0))
+    return sum(map(graph.lift, terms), graph.lift(0))
 
 
 def product(graph: Graph, factors: Iterable[Node]) -> Node:

@@ -72,7 +72,8 @@ def _changes(context: Context, stream: Stream, new_data: bool) -> Iterator[str]:
     else:
         yield "Wrote the model in plain NM-TRAN."
     if context.mus:
-        yield f"MU-referenced {len(context.mus)} of {count(len(model.parameters.eta_names), 'ETA')}."
+        etas = count(len(model.parameters.eta_names), "ETA")
+        yield f"MU-referenced {len(context.mus)} of {etas}."
     if new_data:
         added = f", with {count(context.layout.added, 'added record')}" * bool(context.layout.added)
         yield f"The data need a file of their own{added}."

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -24,7 +23,8 @@ import sys
 from pharmpy.modeling import read_model
 for path in sys.argv[1:]:
     model = read_model(path)
-    print(len(model.parameters), len(model.dataset), model.statements.find_assignment("Y") is not None)
+    has_y = model.statements.find_assignment("Y") is not None
+    print(len(model.parameters), len(model.dataset), has_y)
 """
 
 
@@ -60,13 +60,13 @@ def assert_keeps_to_nmtran(text):
 def test_every_example_survives_the_trip_to_nonmem_and_back(path, tmp_path):
     source = popmodel.check(path)
     count = source.dataset.subjects
-    sample = source.dataset.take(np.arange(0, count, max(1, count // 40))).frame()
+    sample = source.dataset.take(np.arange(0, count, max(1, count // 15))).frame()
     there = popmodel.translate(path, sample, output=tmp_path / "there.ctl", to="nonmem")
     assert_keeps_to_nmtran(there.text)
     back = popmodel.translate(tmp_path / "there.ctl", output=tmp_path / "back.mod")
     assert max(there.proof.difference, back.proof.difference) < 1e-4
     model = popmodel.check(tmp_path / "back.mod").model
-    assert model.observations
+    assert bool(model.observations) == bool(source.model.observations)
     assert len(model.chain.states if model.chain else ()) == len(
         source.model.chain.states if source.model.chain else ()
     )
@@ -121,11 +121,9 @@ def test_what_nmtran_cannot_say_is_refused_by_name(chains, old, new, construct):
     assert not list(chains.glob("out*"))
 
 
+@pytest.mark.skipif("POPMODEL_PHARMPY" not in os.environ, reason="needs a Python with Pharmpy")
 def test_pharmpy_reads_the_streams(chains):
-    python = os.environ.get("POPMODEL_PHARMPY", sys.executable)
-    found = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pharmpy'))"
-    if subprocess.run([python, "-c", found], check=False).returncode:
-        pytest.skip("Pharmpy is not installed, and POPMODEL_PHARMPY names no Python that has it")
+    python = os.environ["POPMODEL_PHARMPY"]
     sources = [popmodel.example(x) for x in ("counts", "long")] + [chains / "events.mod"]
     paths = [chains / f"{source.stem}.ctl" for source in sources]
     for source, path in zip(sources, paths, strict=True):

@@ -89,6 +89,14 @@ def test_a_first_observation_that_moves_from_itself_is_lifted_but_not_simulated(
         popmodel.simulate(chains / "lifted.mod", quiet=True)
 
 
+def test_a_level_that_the_data_lack_keeps_its_moves(chains):
+    path = changed(chains, "previous_dv", "  C1 =", "  IF (PDV.EQ.3) SHIFT = THETA(3)**2\n  C1 =")
+    data = pd.read_csv(chains / "grades.csv").query("DV < 3")
+    assert (
+        "DV3 -> DV1 = 1 / (1 + EXP(THETA(3)**2 - THETA(1)))" in popmodel.translate(path, data).text
+    )
+
+
 def test_a_model_without_data_is_proved_on_generated_records(chains):
     (chains / "counts.csv").unlink()
     result = popmodel.translate(chains / "late_scaling.mod")

@@ -104,9 +104,9 @@ class Likelihood:
             for k, (state, row) in enumerate(zip(brief(model.chain.states), matrix, strict=True)):
                 mixture = total(self._terms, map(Node.__mul__, row, densities))
                 own[k] *= self._writer.define(mixture, f"MIX_{member.name}_{state}")
-        states = brief(model.chain.states) if model.chain else [""]
+        labels = brief(model.chain.states) if model.chain else [""]
         return [
-            self._writer.define(x, f"DEN_{state}") for x, state in zip(own, states, strict=True)
+            self._writer.define(x, f"DEN_{state}") for x, state in zip(own, labels, strict=True)
         ]
 
     def _joint(self, sightings: Sequence[Sighting], states: Sequence[str]) -> Iterator[Node]:

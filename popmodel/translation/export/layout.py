@@ -80,11 +80,11 @@ class Layout:
         """A condition that agrees with `holds` on the records where it matters."""
         matters = np.ones_like(holds) if where is None else where
         if holds[matters].all() or not holds[matters].any():
-            return self._terms.lift(holds[matters].all())
+            return self._terms.lift(bool(holds[matters].all()))
         for condition, values in self._flags:
             if np.array_equal(values[matters], holds[matters]):
                 return condition
-        self._flags.append((self._added(name, 1.0 * holds).equals(1), holds))
+        self._flags.append((self._added(name, holds.astype(float)).equals(1), holds))
         return self._flags[-1][0]
 
     def is_constant(self, name: str) -> bool:

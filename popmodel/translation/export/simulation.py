@@ -48,10 +48,13 @@ class Simulation:
             self._writer.suffix = "SIM"
             self._draw(sighting, states[sighting.member].equals(sighting.state))
         if model.y == "PREDICTION":  # NONMEM then takes Y for the simulated DV.
-            guard = self._writer.under(self._guard, scored(sightings))
-            self._writer.assign(
-                self._context.terms.leaf("variable", "Y"), self._context.columns["DV"], guard
+            guard, dv = (
+                self._writer.under(self._guard, scored(sightings)),
+                self._context.columns["DV"],
             )
+            if "DV" not in needs(model).observed:  # It only marks the record as an observation.
+                self._writer.assign(dv, self._context.terms.lift(0), guard)
+            self._writer.assign(self._context.terms.leaf("variable", "Y"), dv, guard)
 
     def _random(self, purpose: str, source: int, numbers: Iterator[int]) -> Node:
         """The states share their random numbers, since only one of them is used."""

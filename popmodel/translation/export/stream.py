@@ -49,14 +49,14 @@ class Stream:
         if model.priors and not self._nwpri:
             yield "$PRIOR is left out, as NONMEM has no such priors, so its estimates will differ."
         if gibbs:
-            yield "The stream maximises the likelihood in place of Gibbs sampling, whose priors NONMEM lacks."
+            yield "Gibbs sampling became maximum likelihood, since NONMEM lacks its priors."
         if model.derived:
             yield "$DERIVED is kept only as a comment."
         if self._hindrance:
             yield f"There is no simulation code: {self._hindrance}."
         if nudged := context.parameters.nudged:
             names = ", ".join(f"THETA({k})" for k in nudged)
-            yield f"NONMEM cannot start an estimate at 0, so these start at up to {NEAR_ZERO}: {names}."
+            yield f"NONMEM cannot start an estimate at 0, so {NEAR_ZERO} stands in for {names}."
         if renamed := ", ".join(context.renamings()):
             yield f"Some names had to change: {renamed}."
 

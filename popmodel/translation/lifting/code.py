@@ -124,7 +124,8 @@ class Code:
         if holds[rows].any() != holds[rows].all():
             return None
         # One that is the same on all records tests a covariate, unless it tests the layout.
-        covariates = {x.data.key for x in leaves([condition], "column")} - LAYOUT
+        sources = [condition, *map(self.following, self.carried(condition))]
+        covariates = {x.data.key for x in leaves(sources, "column")} - LAYOUT
         return bool(holds[rows].all()) if holds.any() != holds.all() or not covariates else None
 
     def tested_columns(self) -> list[Node]:
@@ -164,7 +165,9 @@ class Code:
                 opens = np.isin(np.arange(dataset.records), dataset.starts)
                 return np.where(opens, np.arange(dataset.records) > 0, 2.0)
             case "supplied", "A_0FLG" | "observation" as name:
-                return 1.0 * (dataset.restarts if name == "A_0FLG" else dataset.observable)
+                return (
+                    dataset.restarts if name == "A_0FLG" else dataset.columns["EVID"] == 0
+                ).astype(float)
             case "variable", _ if leaf not in self.forward:
                 return self._followed(leaf)
             case ("EPS" | "MPAST", _) | ("supplied", "IREP"):

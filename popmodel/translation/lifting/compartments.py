@@ -97,7 +97,7 @@ def _start(
         return initial_of(code, first, early, levels)[0], None
     given = (part.initial_amount for part in kinetics.compartments)
     shares = [code.terms.lift(0) if x is None else code.scope.lower(x) for x in given]
-    shares = [settled(code, bare(x), opening, leaves([x])) for x in shares]
+    shares = [settled(code, bare(x), opening, leaves([x], "supplied")) for x in shares]
     at_once = np.array_equal(columns["TIME"][early], columns["TIME"][opening])
     if at_once:
         return shares if leaves(shares, "THETA") else "OBSERVED", None

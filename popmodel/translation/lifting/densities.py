@@ -146,12 +146,13 @@ class Recogniser:
             variances = np.diagonal(covariance, axis1=1, axis2=2).T
             pairs = [(i, j) for i in range(len(columns)) for j in range(i)]
             links = [covariance[:, i, j] / np.sqrt(variances[i] * variances[j]) for i, j in pairs]
-            wanted = {"MEAN": means, "VAR": variances, "SD": np.sqrt(variances), "CORR": links}
+            wanted = {"MEAN": means, "VAR": variances, "SD": np.sqrt(variances)}
+        wanted["CORR"] = np.array(links)
         found = {key: [self._lookup(x, candidates) for x in rows] for key, rows in wanted.items()}
         arguments = {key: own for key, rows in found.items() if (own := _all_of(rows))}
         if {"VAR", "SD"} <= arguments.keys():
             del arguments[max("VAR", "SD", key=lambda key: len(ancestors(arguments[key])))]
-        if len(arguments) == 3 and not any(agree(link, 0, 1e-5) for link in links[:1]):
+        if len(arguments) == 3 and not agree(wanted["CORR"], 0, 1e-5):
             yield Density(tuple(columns), "MVNORMAL", arguments)
 
     def _moments(self, columns: Sequence[Node]) -> tuple[Floats, Floats]:

@@ -1,8 +1,8 @@
 """Lifts a hand-coded forward algorithm."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -106,7 +106,7 @@ class _Reader:
             expand = linear.Expansion(self._code.forward, self._forward.deep)
             initial = self._shares(self._forward.weights(list(map(expand, self._opening()))))
         steady = zip(initial, stationary(moves), strict=True)
-        if leaves(initial) and all(agree(*map(self._probes, pair)) for pair in steady):
+        if leaves(initial) and all(agree(self._probes(a), self._probes(b)) for a, b in steady):
             return Chain(names, "STATIONARY", moves, options, start)
         return Chain(names, initial, moves, options, start)
 
@@ -114,7 +114,8 @@ class _Reader:
         """What a subject's first record leaves in the variables, where it observes nothing."""
         rows = first_records(self._code.dataset)
         rows = rows & ~self._rows.all if (rows & ~self._rows.all).any() else rows
-        return [self._forward.following(x, rows) for x in self._forward.variables]
+        code, seeds = self._code, [*self._code.forward, self._code.dv]
+        return [settled(code, code.following(x), rows, seeds) for x in self._forward.variables]
 
     def _initial(self, step: Step, rows: Bools, densities: Sequence[linear.Factors]) -> list[Node]:
         code, forward, opening = self._code, self._forward, first_records(self._code.dataset)
@@ -152,7 +153,7 @@ class _Reader:
         begun = time > time[dataset.starts[dataset.subject_of]]
         moving, firsts = self._changing() & ~rows.all & begun, rows.opens & rows.early
         visited = np.cumsum(firsts)
-        early = visited == (visited - firsts)[dataset.starts[dataset.subject_of]]
+        early: Bools = visited == (visited - firsts)[dataset.starts[dataset.subject_of]]
         late = firsts & begun
         mixed = late.any() and (firsts & ~begun).any()
         leads = (moving & early).any() or (mixed and not is_diagonal(self._forward.matrix(late)))
@@ -172,10 +173,14 @@ class _Reader:
             return np.asarray((abs(after * scale - before) > 1e-9).any(axis=0))
 
 
+def _shared_letters(names: Sequence[str]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
+
+
 def _state_names(variables: Sequence[str], count: int) -> list[str]:
     """FWDR and FWDE give R and E."""
-    start = len(os.path.commonprefix(variables))
-    end = len(os.path.commonprefix([name[start:][::-1] for name in variables]))
+    start = _shared_letters(variables)
+    end = _shared_letters([name[start:][::-1] for name in variables])
     stem = variables[0][:start]
     start = stem.rindex("_") + 1 if "_" in stem else start
     return [name[start : len(name) - end] for name in variables] * (len(variables) == count)

@@ -108,11 +108,10 @@ def _names(*roots: object) -> set[str]:
 
 
 def _kinetic_names(model: Model) -> set[str]:
-    kinetics = model.kinetics
-    parts = [*kinetics.compartments, *kinetics.flows] if kinetics else []
-    given = (getattr(part, x.name) for part in parts for x in fields(part))
-    if kinetics is None:
+    if (kinetics := model.kinetics) is None:
         return set()
+    given = [getattr(part, x.name) for part in kinetics.compartments for x in fields(part)]
+    given += (x.constant for x in kinetics.flows)
     return _names(*given, kinetics.derivatives, kinetics.model_times, kinetics.output_scale)
 
 

@@ -87,7 +87,7 @@ def _inverted(found: re.Match[str]) -> str:
 
 def _notes(lift: Lift, pruning: Pruning, unlisted: list[Span]) -> Iterator[str]:
     if lost := pruning.lost_columns:
-        yield f"The simulation code, which set {', '.join(lost)}, is gone: $EMISSION takes its place."
+        yield f"The simulation code that set {', '.join(lost)} gives way to $EMISSION."
     if unlisted:
         names = ", ".join(dict.fromkeys(span.text for span in unlisted))
         yield f"Tables no longer list {names}, which the model does not compute any more."

@@ -24,7 +24,7 @@ def settled(code: Code, root: Node, rows: Bools, seeds: Collection[Node]) -> Nod
 
 
 def _branch(code: Code, args: list[Node], rows: Bools, seeds: Collection[Node]) -> Node:
-    condition, *arms = _narrowed(code, args[0], rows), *args[1:]
+    condition, *arms = _narrowed(code, args[0], rows, seeds), *args[1:]
     if condition.constant is not None:
         return condition.where(*arms)
     if reads(condition, [code.dv]):
@@ -34,10 +34,15 @@ def _branch(code: Code, args: list[Node], rows: Bools, seeds: Collection[Node]) 
     return condition.where(*arms)
 
 
-def _narrowed(code: Code, condition: Node, rows: Bools) -> Node:
+def _narrowed(code: Code, condition: Node, rows: Bools, seeds: Collection[Node]) -> Node:
     if condition.op in ("and", "or"):
-        return rebuilt(condition, [_narrowed(code, part, rows) for part in condition.args])
-    holds = _usual(code, condition, rows) if _is_floor(condition) else code.settled(condition, rows)
+        return rebuilt(condition, [_narrowed(code, part, rows, seeds) for part in condition.args])
+    holds = None
+    if _is_floor(condition):
+        holds = _usual(code, condition, rows)
+    # That the data never show some level of an outcome is no reason to drop its branch.
+    elif not reads(condition, (x for x in seeds if x.data.kind != "supplied")):
+        holds = code.settled(condition, rows)
     return condition if holds is None else code.terms.lift(holds)
 
 

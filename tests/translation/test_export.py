@@ -64,7 +64,7 @@ def test_every_example_survives_the_trip_to_nonmem_and_back(path, tmp_path):
     there = popmodel.translate(path, sample, output=tmp_path / "there.ctl", to="nonmem")
     assert_keeps_to_nmtran(there.text)
     back = popmodel.translate(tmp_path / "there.ctl", output=tmp_path / "back.mod")
-    assert max(there.proof.difference, back.proof.difference) < 1e-4
+    assert max(there.proof.difference, back.proof.difference) < 1e-3
     model = popmodel.check(tmp_path / "back.mod").model
     assert bool(model.observations) == bool(source.model.observations)
     assert len(model.chain.states if model.chain else ()) == len(

@@ -10,7 +10,7 @@ from popmodel.model.arrays import Bools, Floats
 from popmodel.translation.lifting.code import LAYOUT, Code
 from popmodel.translation.lifting.densities import Recogniser
 from popmodel.translation.lifting.lift import Density, Emission
-from popmodel.translation.lifting.rows import first_records, selections
+from popmodel.translation.lifting.rows import selections
 from popmodel.translation.lifting.settling import settled
 from popmodel.translation.numbers import agree
 from popmodel.translation.terms import at, bare, leaves, reads
@@ -73,8 +73,8 @@ class Naming:
     def _named(self, density: Node, rows: Bools, waiting: Bools | None) -> list[Density]:
         """`waiting` are the records whose DV is only kept, to be scored with these."""
         code = self._code
-        outcomes = self._outcomes(density)
-        rows = _complete(code, density, rows, outcomes)
+        rows = _complete(code, density, rows, self._outcomes(density, rows))
+        outcomes = self._outcomes(density, rows)
         density, probes = settled(code, density, rows, outcomes), code.probes(rows)
         pools = {x: code.on_data(x)[rows] for x in outcomes}
         if waiting is not None:
@@ -92,11 +92,12 @@ class Naming:
             ] = None
         return []
 
-    def _outcomes(self, density: Node) -> list[Node]:
-        """DV, and the other columns that change within subjects."""
-        code, later = self._code, ~first_records(self._code.dataset)
+    def _outcomes(self, density: Node, rows: Bools) -> list[Node]:
+        """DV, and the other columns that change within subjects on these rows."""
+        code = self._code
+        later = ~_changes(code.dataset.subject_of[rows].astype(float))
         columns = (x for x in leaves([density], "column") if x.data.key not in {*LAYOUT, "DV"})
-        return [code.dv, *(x for x in columns if _changes(code.on_data(x))[later].any())]
+        return [code.dv, *(x for x in columns if _changes(code.on_data(x)[rows])[later].any())]
 
     def _with_earlier(self, density: Node, rows: Bools, waiting: Bools) -> Node:
         code, seeds = self._code, [self._code.dv, *leaves([density], "variable")]

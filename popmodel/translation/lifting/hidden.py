@@ -132,6 +132,8 @@ class _Reader:
             map(linear.Expansion(code.forward, forward.deep, [*scoring, code.dv]), updates)
         )
         weights = [ratios[0].top] * len(densities) if step.ahead else forward.weights(ratios)
+        if sum(map(bool, weights)) == 1:  # One state is certain, so its density has cancelled.
+            return [self._terms.lift(bool(weight)) for weight in weights]
         return self._shares(list(map(linear.without, weights, densities)))
 
     def _shares(self, weights: Sequence[linear.Form]) -> list[Node]:

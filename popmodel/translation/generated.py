@@ -24,13 +24,14 @@ def candidates(model: Model) -> Iterator[pd.DataFrame]:
     names = dict.fromkeys(listed or ["ID", "TIME", *needs(model).required])
     layout, compared = _layout(model), compared_values(model)
     freed = {name: values for name, values in compared.items() if name != "DV"}
-    for tested, guess in product((compared, freed), _GUESSES):
+    # A hazard may have no value at time 0.
+    for tested, delay, guess in product((compared, freed), (0, 1), _GUESSES):
         rng = np.random.default_rng(0)
         frame = pd.DataFrame(index=range(_SUBJECTS * _RECORDS))
         for name in (name for name in names if name not in COUNTERS):
             drawn = rng.choice(tested.get(name, guess), len(frame))
             frame[name] = layout.get(name, 0 if name in EVENT_ITEMS and name != "CMT" else drawn)
-        yield frame
+        yield frame.assign(TIME=frame["TIME"] + delay) if "TIME" in frame else frame
 
 
 def compared_values(model: Model) -> dict[str, list[float]]:

@@ -48,7 +48,9 @@ class Terms(Graph):
             case ("div", 0, _):
                 return 0.0
             case ("div", _, _):
-                return None
+                odds = first.op == "exp" and last.op == "add" and first in last.args
+                logistic = odds and 1 in (part.constant for part in last.args)
+                return first.args[0].apply("expit") if logistic else None
             case ("mul", _, _) if first is last:
                 return first.args[0] if first.op == "sqrt" else first.apply("pow", 2)
             case ("mul", None, float(factor)) if factor < 0:

@@ -124,7 +124,7 @@ def test_what_nmtran_cannot_say_is_refused_by_name(chains, old, new, construct):
 @pytest.mark.skipif("POPMODEL_PHARMPY" not in os.environ, reason="needs a Python with Pharmpy")
 def test_pharmpy_reads_the_streams(chains):
     python = os.environ["POPMODEL_PHARMPY"]
-    sources = [popmodel.example(x) for x in ("counts", "long")] + [chains / "events.mod"]
+    sources = [popmodel.example(x) for x in ("counts", "long", "copd")] + [chains / "events.mod"]
     paths = [chains / f"{source.stem}.ctl" for source in sources]
     for source, path in zip(sources, paths, strict=True):
         popmodel.translate(source, output=path, to="nonmem")

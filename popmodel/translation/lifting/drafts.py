@@ -78,3 +78,5 @@ def _plain_lifts(code: Code, scored: Bools, reasons: list[str]) -> Iterator[Lift
             return
         reasons.append(f"Y is left as it is, since its simulation code also sets {others[0]}.")
     reasons += naming.notes
+    if not reasons:
+        reasons.append("The likelihood is no chain and no known distribution, so Y stays as it is.")

@@ -8,6 +8,7 @@ import numpy as np
 from popmodel.model.arrays import Bools, Floats
 
 _DIFFERENCE = 1e-5
+_NOISY = 0.02  # In the scaled Hessian.
 _LONGEST_STEP = 1.0  # In any coordinate that is not linear.
 
 
@@ -77,19 +78,24 @@ def curvature(
 ) -> Curvature:
     """From differences of the gradient, in the `moving` coordinates or in all.
 
-    They are forward ones, unless `steps` are given and some eigenvalue is left in doubt.
+    They are forward ones, unless `steps` are given and some eigenvalue is left in doubt. Then they
+    are central, and longer too if the gradient is noisy, as an ODE solver can make it.
     """
     chosen = np.arange(len(at.x)) if moving is None else np.flatnonzero(moving)
     first = np.full(len(at.x), _DIFFERENCE) if steps is None else steps
 
-    def hessian(sign: int) -> Floats:
-        rows = [_difference(objective, at, int(k), sign * first[k])[chosen] for k in chosen]
+    def hessian(factor: float) -> Floats:
+        rows = [_difference(objective, at, int(k), factor * first[k])[chosen] for k in chosen]
         return np.reshape(rows, (len(chosen), len(chosen)))
 
     forward = hessian(1)
     shape = Curvature.of(forward)
-    if steps is None or (np.abs(shape.eigenvalues) > 20 * shape.noise).all():
+    if steps is None or (np.abs(shape.eigenvalues) > 30 * shape.noise).all():
         return shape
+    if shape.noise.max() > _NOISY:
+        wide = Curvature.of((hessian(15) + hessian(-15)) / 2)
+        if wide.noise.max() < shape.noise.max():
+            return wide
     return Curvature.of((forward + hessian(-1)) / 2)
 
 
@@ -103,7 +109,7 @@ def _difference(objective: Objective, at: Slope, k: int, step: float) -> Floats:
             continue
         row = (there.gradient - at.gradient) / step
         size = abs(step) * np.sqrt(abs(row[k]))
-        if size < 0.2:
+        if size < 0.8:
             break
         step *= max(0.02 / size, 1e-3)
     return row

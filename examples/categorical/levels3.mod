@@ -1,0 +1,20 @@
+$PROBLEM One sequence of three categories from three hidden states
+; study.py gives the design.
+$STATES  3
+
+$PMATRIX MOVE
+  0.8 0.1 0.1
+  0.1 0.8 0.1
+  0.1 0.1 0.8
+
+$PMATRIX SEEN
+  0.92 0.04 0.04
+  0.04 0.92 0.04
+  0.04 0.04 0.92
+
+$INITIAL    STATIONARY
+$TRANSITION MATRIX=MOVE
+$EMISSION
+  DV ~ CATEGORICAL(SEEN)
+
+$ESTIMATION METHOD=GIBBS NBURN=200 NITER=1000 CHAINS=2

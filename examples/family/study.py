@@ -53,7 +53,7 @@ def verdict(fit: popmodel.Fit) -> Row:
 def recovered(fit: popmodel.Fit, data: pd.DataFrame, member: str) -> str:
     """Where a model has no perception, a member's state is the family's."""
     assert fit.states is not None
-    decoded = fit.states.get(f"{member}_STATE", fit.states["STATE"])
+    decoded = fit.states.get(f"STATE_{member}", fit.states["STATE"])
     true = data.get(f"TRUE_{member}", data["TRUE_STATE"])
     return f"{100 * np.mean(decoded.to_numpy() == true.to_numpy()):.1f}"
 

@@ -14,7 +14,7 @@ from popmodel.estimation.uncertainty import derive, uncertainty
 
 
 def conclude(
-    run: Run, seed: int, matrix: Literal["R", "S", "RSR"] | None, decoding: bool
+    run: Run, seed: int, matrix: Literal["R", "S", "RSR"] | None, decoding: bool, brief: bool
 ) -> Estimate:
     engine, space, point, final, optimum = (
         run.engine,
@@ -53,7 +53,7 @@ def conclude(
     if run.sampled:
         from popmodel.estimation.gibbs.summary import with_posterior
 
-        return with_posterior(found, run.sampled, sampler)
+        return with_posterior(found, run.sampled, sampler, brief)
     return found
 
 

@@ -31,7 +31,9 @@ def estimate(
     etas: Floats | None = None,
     progress: Progress = silent,
     decoding: bool = True,
+    brief: bool = False,
 ) -> Estimate:
+    """`brief` leaves out what takes further passes over a posterior's draws."""
     # An MDV of 100 or 101 leaves a record out of estimation.
     kept = ~engine.dataset.skipped | engine.dataset.restarts
     if not kept.all():
@@ -51,7 +53,7 @@ def estimate(
         # A run that converged is preferred unless another is clearly better.
         merits = [final.ofv - 0.5 * final.converged for final in finals]
         best = np.argmin(np.nan_to_num(merits, nan=np.inf))
-        found = conclude(runs[best], seed, covariance, decoding)
+        found = conclude(runs[best], seed, covariance, decoding, brief)
     states = found.decoding and found.decoding.among(np.flatnonzero(kept))
     return replace(found, decoding=states, starts=tuple(final.ofv for final in finals))
 

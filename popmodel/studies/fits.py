@@ -14,7 +14,7 @@ from popmodel.studies.outline import ModelOutline, ScenarioOutline
 from popmodel.studies.recovery import MEASURES, scores
 from popmodel.studies.store import Record
 
-_NUMBERS = ("ofv", "ofv_mc_se", "minus2ll", "seed")
+_NUMBERS = ("ofv", "ofv_mc_se", "minus2ll", "seed", "rhat")
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ class Attempt:
             starts=starts,
             covariance=self.candidate.covariance,
             decoding=self.decoding,
+            brief=True,
         )
 
 
@@ -100,6 +101,7 @@ def _figures(attempt: Attempt, found: Estimate, truth: Mapping[str, float]) -> R
         "ofv": fit.ofv,
         "ofv_mc_se": fit.ofv_mc_se,
         "minus2ll": fit.minus2ll,
+        "rhat": float(fit.parameters["rhat"].max()) if fit.chains else nan,
         "figures": dict(rows()),  # `FIGURES`, and then the truth.
         "shrinkage": found.shrinkage.tolist(),
         "eigenvalues": _eigenvalues(attempt.candidate.model.parameters, found.covariance),

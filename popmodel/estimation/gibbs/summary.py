@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from popmodel.estimation.estimate import Derived, Estimate, Posterior, PredictiveCheck
+from popmodel.estimation.estimate import Criteria, Derived, Estimate, Posterior, PredictiveCheck
 from popmodel.estimation.gibbs.criteria import criteria
 from popmodel.estimation.gibbs.defaults import priors_used
 from popmodel.estimation.gibbs.diagnostics import LEAST_ESS, MOST_RHAT
@@ -18,13 +18,22 @@ from popmodel.model.arrays import Bools, Floats
 from popmodel.model.diagnostics import InputError
 
 _MOST_NAMED = 12
+_UNSCORED = Criteria(np.nan, np.nan, np.nan, np.nan, np.nan)
 
 
-def with_posterior(estimate: Estimate, sampled: Sampled, sampler: Sampler | None) -> Estimate:
+def with_posterior(
+    estimate: Estimate, sampled: Sampled, sampler: Sampler | None, brief: bool
+) -> Estimate:
+    """A `brief` one has no WAIC, DIC or predictive checks, and decodes at the posterior mean."""
     prior, final, free, flat = sampled.prior, estimate.final, sampled.free, sampled.flat
-    scores, individuals = criteria(sampled, sampler, final)
+    scores, individuals = (
+        (_UNSCORED, final.individuals) if brief else criteria(sampled, sampler, final)
+    )
     poor, led = identification(sampled)
-    checks, notes = _checks(sampled)
+    checks, notes = ((), []) if brief else _checks(sampled)
+    decoding = estimate.decoding
+    if decoding and not brief:
+        decoding = averaged(decoding, sampled, sampler, individuals)
     if led.any():
         notes.append(f"The prior says more than the data about {_listed(sampled, led)}.")
     derived = _derived(sampled)
@@ -50,7 +59,7 @@ def with_posterior(estimate: Estimate, sampled: Sampled, sampler: Sampler | None
             Derived(name, *map(float, (x.mean(), x.std(ddof=1), *np.quantile(x, [0.025, 0.975]))))
             for name, x in derived.items()
         ),
-        decoding=estimate.decoding and averaged(estimate.decoding, sampled, sampler, individuals),
+        decoding=decoding,
         warnings=(*_warnings(sampled, poor), *estimate.warnings),
         priors=tuple(
             priors_used(prior.engine.model, prior.programs, prior.locations, prior.scales)

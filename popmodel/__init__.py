@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from popmodel.api.bias import bias as bias
     from popmodel.api.check import Check as Check
     from popmodel.api.check import check as check
     from popmodel.api.example import example as example
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from popmodel.language.parse import parse as parse
     from popmodel.model.diagnostics import InputError as InputError
     from popmodel.model.model import Model as Model
+    from popmodel.results.bias import BiasStudy as BiasStudy
     from popmodel.results.fit import Fit as Fit
     from popmodel.results.simulated import SimulatedData as SimulatedData
     from popmodel.results.study import McmpStudy as McmpStudy
@@ -26,6 +28,7 @@ __version__ = "0.1.0"
 
 # Each name is imported when it is first used, so that `popmodel --help` need not load NumPy.
 _MODULES = {
+    "BiasStudy": "results.bias",
     "Check": "api.check",
     "Fit": "results.fit",
     "InputError": "model.diagnostics",
@@ -34,6 +37,7 @@ _MODULES = {
     "SimulatedData": "results.simulated",
     "SseStudy": "results.study",
     "Translation": "api.translate",
+    "bias": "api.bias",
     "check": "api.check",
     "example": "api.example",
     "fit": "api.fit",

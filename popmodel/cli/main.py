@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 import popmodel
-from popmodel.cli import check, example, fit, mcmp, psn, simulate, sse, status, translate
+from popmodel.cli import bias, check, example, fit, mcmp, psn, simulate, sse, status, translate
 from popmodel.cli.options import show
 
 STUDIES = {"sse": sse, "mcmp": mcmp}  # These also take PsN's spelling of options.
@@ -18,6 +18,7 @@ COMMANDS = {
     "simulate": simulate,
     **STUDIES,
     "translate": translate,
+    "bias": bias,
     "example": example,
 }
 _BLAS_THREADS = (

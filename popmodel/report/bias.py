@@ -8,7 +8,15 @@ from popmodel.report.page import Grid, Part, count
 from popmodel.report.studies import Figures, Tables
 
 _DIRECTIONS = ("underestimated", "overestimated", "reversed")
-_HEADINGS = ("State", "True OR", "Observed OR", "Bias of log OR %", "Under %", "Over %", "Reversed %")
+_HEADINGS = (
+    "State",
+    "True OR",
+    "Observed OR",
+    "Bias of log OR %",
+    "Under %",
+    "Over %",
+    "Reversed %",
+)
 
 
 def bias_title(study: Figures) -> str:
@@ -19,7 +27,12 @@ def bias_title(study: Figures) -> str:
 def bias_page(study: Figures, tables: Tables) -> Iterator[Part]:
     yield [f"{bias_title(study)}, seed {study['seed']}"]
     errors = [
-        [row["group"], str(row["true"]), str(row["observed"]), "{low:g} to {high:g}".format_map(row)]
+        [
+            row["group"],
+            str(row["true"]),
+            str(row["observed"]),
+            "{low:g} to {high:g}".format_map(row),
+        ]
         for row in tables["errors"].to_dict("records")
     ]
     yield Grid(["Group", "True state", "Taken for", "Rate"], "<>>>", errors)

@@ -69,7 +69,9 @@ def _label(axes: "Axes", row: Mapping[Any, Any]) -> None:
 
     axes.set_xlabel(f"Observed odds ratio, state {row['state']} against state 1 (log scale)")
     low, high = axes.get_xlim()
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 8 * low else MaxNLocator(6))
+    axes.xaxis.set_major_locator(
+        LogLocator(subs=(1, 2, 5)) if high > 8 * low else MaxNLocator(8, steps=[1, 2, 5])
+    )
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)

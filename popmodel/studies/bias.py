@@ -50,7 +50,11 @@ def bias_tables(cohort: Cohort, samples: int, seed: int) -> dict[str, pd.DataFra
                 **dict(_directions(percent)),
             }
         )
-    return {"summary": pd.DataFrame(summary), "errors": _errors(cohort), "draws": pd.DataFrame(draws)}
+    return {
+        "summary": pd.DataFrame(summary),
+        "errors": _errors(cohort),
+        "draws": pd.DataFrame(draws),
+    }
 
 
 def _percent_bias(true: float, seen: Floats) -> Floats:
@@ -66,7 +70,11 @@ def _quantiles(name: str, values: Floats) -> dict[str, float]:
 
 def _directions(percent: Floats) -> Iterator[tuple[str, float]]:
     """Shares of the draws in percent. A reversed effect is also an underestimated one."""
-    found = {"underestimated": percent < 0, "overestimated": percent > 0, "reversed": percent < -100}
+    found = {
+        "underestimated": percent < 0,
+        "overestimated": percent > 0,
+        "reversed": percent < -100,
+    }
     for name, hits in found.items():
         share = nan if np.isnan(percent).any() else float(hits.mean())
         yield name, 100 * share

@@ -28,7 +28,7 @@ def test_the_models_mistakes_are_reported_without_its_data(chain):
 @pytest.mark.parametrize("name", popmodel.example())
 def test_an_example_is_copied_with_its_data(name):
     assert popmodel.example(name, out="here") == Path("here", f"{name}.mod")
-    assert popmodel.check(f"here/{name}.mod").dataset.subjects > 1
+    assert popmodel.check(f"here/{name}.mod").dataset.records > 1
 
 
 def test_an_edited_example_is_not_overwritten():

@@ -58,7 +58,7 @@ def test_differential_error_overestimates_as_often_as_quadrature_says():
         return 100 * quad(density, 0.1, 0.6, epsabs=1e-4)[0]
 
     row = popmodel.bias(0.3, 0.2, differential=True, samples=200_000).summary.iloc[0]
-    assert 33 < above(12 / 7) < 34
+    assert above(12 / 7) == approx(34.31, abs=0.01)  # The figure that docs/bias.md gives.
     assert row.overestimated == approx(above(12 / 7), abs=3 * row.overestimated_mc_se)
     assert row.reversed == approx(100 - above(1), abs=3 * row.reversed_mc_se)
 

@@ -65,10 +65,8 @@ def compare(name: str, seconds: float, data: Path, here: bool) -> None:
         {"here": peer(name, data)} if here else {}
     )
     for where, run in runs.items():
-        theirs = run["cpu_seconds"]
-        print(
-            f"  {theirs / seconds:.1f} times {name}: {theirs:.2f} s {where}, -2LL {run['minus2ll']:.3f}"
-        )
+        theirs, minus2ll = run["cpu_seconds"], run["minus2ll"]
+        print(f"  {theirs / seconds:.1f} times {name}: {theirs:.2f} s {where}, -2LL {minus2ll:.3f}")
 
 
 def main() -> None:

@@ -22,6 +22,10 @@ CELLS = [
     *product(SCENARIOS.index, [1000]),
     *product(["5 high"], [250, 500, 2000, 4000, 8000]),
 ]
+HEADINGS = (
+    *("Scenario", "Length", "R-hat < 1.2", "Converged"),
+    *("Relative bias", "Empirical SE", "Coverage"),
+)
 KINDS = ("stay", "switch", "indicator", "noise")
 
 
@@ -55,26 +59,26 @@ def measures(raw: pd.DataFrame) -> pd.DataFrame:
     )
     each = pd.DataFrame(
         {
-            "bias": 100 * (estimate / true - 1).mean(),
+            "bias": (estimate / true - 1).mean(),
             "se": estimate.std(),
-            "coverage": 100 * ((lower <= true) & (true <= upper)).mean(),
+            "coverage": ((lower <= true) & (true <= upper)).mean(),
         }
     )
     return each.groupby(lambda name: kind(name, true.iloc[0])).mean().loc[list(KINDS)]
 
 
 def lines(cells: list[tuple[str, int]], samples: int) -> Iterator[str]:
-    yield "| Scenario | Length | Converged % | Relative bias % | Empirical SE | Coverage % |"
-    yield "|---|---|---|---|---|---|"
+    yield f"| {' | '.join(HEADINGS)} |"
+    yield "|---" * len(HEADINGS) + "|"
     for scenario, length in cells:
         raw = cell(scenario, length, samples)
         found = measures(raw)
         figures = (
             " / ".join(f"{value:{style}}" for value in found[name])
-            for name, style in (("bias", "+z.0f"), ("se", ".3f"), ("coverage", ".0f"))
+            for name, style in (("bias", "+z.0%"), ("se", ".3f"), ("coverage", ".0%"))
         )
-        converged = 100 * raw["converged"].mean()
-        yield f"| {scenario} | {length:,} | {converged:.0f} | {' | '.join(figures)} |"
+        shares = f"{(raw['rhat'] < 1.2).mean():.0%} | {raw['converged'].mean():.0%}"
+        yield f"| {scenario} | {length:,} | {shares} | {' | '.join(figures)} |"
 
 
 def main() -> None:

@@ -64,8 +64,8 @@ def test_measures_are_averaged_within_each_kind_of_parameter():
     raw = pd.concat(parts, axis=1).assign(**{f"{name}_true": x for name, x in truth.items()})
 
     found = script("categorical").measures(raw)
-    assert found.loc["stay"].tolist() == approx([-10, 0.32 / np.sqrt(2) / 2, 75])
-    assert found.drop("stay").to_numpy() == approx(np.array([[0, 0, 100]] * 3))
+    assert found.loc["stay"].tolist() == approx([-0.1, 0.32 / np.sqrt(2) / 2, 0.75])
+    assert found.drop("stay").to_numpy() == approx(np.array([[0, 0, 1]] * 3))
 
 
 def test_percent_bias_is_relative_to_the_calibrated_effect():

@@ -24,7 +24,9 @@ def initial(example, model):
 
 def emissions(scenario):
     row = script("categorical").SCENARIOS.loc[scenario].drop("model").dropna()
-    return row.to_numpy(dtype=float).reshape(3, -1)
+    matrix = row.to_numpy(dtype=float).reshape(3, -1)
+    assert matrix.sum(axis=1) == approx([1, 1, 1])
+    return matrix
 
 
 @pytest.mark.parametrize(

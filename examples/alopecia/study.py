@@ -5,7 +5,7 @@
 Each fit is kept in the folder `results`, and is not repeated while it is there.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -23,12 +23,7 @@ EFFECTS = {
 }
 ERRORS = {f"GRADING({a},{b})": f"{a} graded {b}" for a, b in ((2, 1), (1, 2), (3, 2), (2, 3))}
 PRIORS = ("alopecia", "small", "flat", "ordered", "hierarchical")
-# The error rates that the paper estimated for its survey, in its Table 3.
-ESTIMATED = {
-    **{"GRADING(1,1)": 0.919, "GRADING(1,2)": 0.081, "GRADING(1,3)": 0},
-    **{"GRADING(2,1)": 0.195, "GRADING(2,2)": 0.719, "GRADING(2,3)": 0.086},
-    **{"GRADING(3,1)": 0, "GRADING(3,2)": 0.148, "GRADING(3,3)": 0.852},
-}
+BY_SEX = ("alopecia", "differential")
 Row = dict[str, object]
 
 
@@ -36,13 +31,11 @@ Row = dict[str, object]
 def survey(errors: str) -> pd.DataFrame:
     if errors == "validated":
         return pd.read_csv(HERE / "alopecia.csv")
-    if errors == "estimated":
-        return popmodel.simulate(HERE / "alopecia.mod", set=ESTIMATED, quiet=True).data
     return popmodel.simulate(HERE / "differential.mod", quiet=True).data
 
 
 @cache
-def fitted(model: str, errors: str) -> popmodel.Fit:
+def fitted(model: str, errors: str = "validated") -> popmodel.Fit:
     folder = Path("results", f"{model}_on_{errors}")
     if not (folder / "results.json").exists():
         data = survey(errors)
@@ -65,8 +58,8 @@ def percent_bias(uncalibrated: popmodel.Fit, calibrated: popmodel.Fit, name: str
     return "{:.0f} ({:.0f} to {:.0f})".format(*np.quantile(100 * (ratios - 1), [0.5, 0.025, 0.975]))
 
 
-def calibration(errors: str) -> Iterator[Row]:
-    uncalibrated, calibrated = fitted("uncalibrated", errors), fitted("alopecia", errors)
+def calibration() -> Iterator[Row]:
+    uncalibrated, calibrated = fitted("uncalibrated"), fitted("alopecia")
     for name, label in EFFECTS.items():
         yield {
             "Effect": label,
@@ -77,9 +70,9 @@ def calibration(errors: str) -> Iterator[Row]:
         }
 
 
-def priors(errors: str) -> Iterator[Row]:
+def priors() -> Iterator[Row]:
     for model in PRIORS:
-        fit = fitted(model, errors)
+        fit = fitted(model)
         rates = 100 * fit.parameters[["estimate", "se"]]
         yield {
             "Model": f"`{model}`",
@@ -89,25 +82,24 @@ def priors(errors: str) -> Iterator[Row]:
 
 
 def differential() -> Iterator[Row]:
-    for errors in ("validated", "differential"):
-        for model in ("alopecia", "differential"):
+    for model in BY_SEX:
+        fit = fitted(model, "differential")
+        effects = {EFFECTS[x]: interval(fit, x) for x in ("THETA(B12[3])", "THETA(B23[3])")}
+        yield {"Model": f"`{model}`", **effects, "WAIC": f"{fit.waic:,.1f}"}
+
+
+def verdicts() -> Iterator[Row]:
+    for errors, models in (("validated", ("uncalibrated", *PRIORS)), ("differential", BY_SEX)):
+        for model in models:
             fit = fitted(model, errors)
-            effects = {EFFECTS[x]: interval(fit, x) for x in ("THETA(B12[3])", "THETA(B23[3])")}
-            yield {"Survey": errors, "Model": f"`{model}`", **effects, "WAIC": f"{fit.waic:,.1f}"}
-
-
-def verdicts(folders: Sequence[Path]) -> Iterator[Row]:
-    for folder in folders:
-        model, errors = folder.name.split("_on_")
-        fit = fitted(model, errors)
-        yield {
-            "Survey": errors,
-            "Model": f"`{model}`",
-            "Converged": "yes" if fit.converged else "no",
-            "Worst R-hat": f"{fit.parameters['rhat'].max():.3f}",
-            "Least ESS": f"{fit.parameters['ess'].min():.0f}",
-            "Poorly identified": ", ".join(fit.poorly_identified),
-        }
+            yield {
+                "Survey": errors,
+                "Model": f"`{model}`",
+                "Converged": "yes" if fit.converged else "no",
+                "Worst R-hat": f"{fit.parameters['rhat'].max():.3f}",
+                "Least ESS": f"{fit.parameters['ess'].min():.0f}",
+                "Poorly identified": ", ".join(fit.poorly_identified),
+            }
 
 
 def show(rows: Iterable[Row]) -> None:
@@ -117,8 +109,5 @@ def show(rows: Iterable[Row]) -> None:
 
 
 if __name__ == "__main__":
-    show(calibration("validated"))
-    show(calibration("estimated"))
-    show(priors("validated"))
-    show(differential())
-    show(verdicts(sorted(Path("results").glob("*_on_*"))))
+    for table in (calibration, priors, differential, verdicts):
+        show(table())

@@ -17,10 +17,10 @@ import popmodel
 HERE = Path(__file__).parent
 SCENARIOS = pd.read_csv(HERE / "scenarios.csv", index_col="scenario")
 LENGTHS = (250, 500, 1000, 2000, 4000, 8000)
-# Every matrix at the length that the paper recommends, and the others one factor at a time.
+# One factor at a time, around the length that the paper recommends.
 CELLS = [
-    *product(SCENARIOS.index, [1000]),
-    *product(["5 high"], [250, 500, 2000, 4000, 8000]),
+    *product(["5 high"], [250, 1000, 8000]),
+    *product(["5 moderate", "5 low", "5 low separation", "3 high", "7 high"], [1000]),
 ]
 HEADINGS = (
     *("Scenario", "Length", "R-hat < 1.2", "Converged"),

@@ -19,13 +19,17 @@ def identification(sampled: Sampled) -> tuple[Bools, Bools]:
     shares, rows = np.zeros(draws.shape[1]), list(free_rows(prior.parameters))
     shares[prior.owners] = x.std(axis=0) * slopes.std(axis=0)
     vague, inflated = np.isin(np.arange(len(shares)), list(prior.programs.weak)), shares < 0
+    # A ridge that is straight among probabilities is bent among their logits.
+    plain = np.where(
+        np.isin(prior.owners, [k for row in rows for k in row]), draws[:, prior.owners], x
+    )
     for row in rows:
         own, p = np.isin(prior.owners, row), draws[:, row].clip(1e-300, 1 - 1e-16)
         # A Dirichlet prior's slope falls by its total concentration times the probability.
         concentration = slopes[:, own][:, 0].std() / (p[:, 0].std() + 1e-300)
         shares[row] = concentration * p.std(axis=0) * np.log(p / (1 - p)).std(axis=0)
         vague[row] |= concentration < 2 * len(row)
-        inflated[row] = _inflation(p, x[:, ~own]) > _INFLATED
+        inflated[row] = np.maximum(*(_inflation(p, z[:, ~own]) for z in (x, plain))) > _INFLATED
     led = shares > _PRIOR_LED
     return vague & (led | inflated), led & ~vague
 

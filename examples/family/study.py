@@ -23,7 +23,9 @@ Row = dict[str, object]
 
 @cache
 def trial(truth: str) -> pd.DataFrame:
-    return popmodel.simulate(HERE / f"{MODELS[truth]}.mod", quiet=True).data
+    # A model without perception would pass these columns on as they are.
+    design = pd.read_csv(HERE / "family.csv").drop(columns=["TRUE_PARENT", "TRUE_CHILD"])
+    return popmodel.simulate(HERE / f"{MODELS[truth]}.mod", design, quiet=True).data
 
 
 @cache

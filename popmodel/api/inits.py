@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isclose, isfinite
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from popmodel.api.adopt import adopt, on_boundary
-from popmodel.compiler.engine import Engine
 from popmodel.model.arrays import Floats
 from popmodel.model.diagnostics import Diagnostic, InputError
 from popmodel.model.parameters import Entry, Parameters
@@ -18,6 +18,9 @@ from popmodel.nonmem.phi import final_etas
 from popmodel.results.csv_text import read_csv
 from popmodel.results.document import document_path, read_document, reading
 from popmodel.results.tables import INDIVIDUALS
+
+if TYPE_CHECKING:  # `check` must not load the compiler.
+    from popmodel.compiler.engine import Engine
 
 _ROUNDING = 1e-5  # An `.ext` file has six digits.
 
@@ -50,7 +53,7 @@ class Inits:
             notes.append(f"--inits has these on a bound, so the model's values are used: {names}.")
         return adopt(own, values, f"--inits {self.path}"), notes
 
-    def etas(self, engine: Engine) -> Floats | None:
+    def etas(self, engine: "Engine") -> Floats | None:
         """The ETAs in the file beside this one, by ID; 0 for a subject or ETA that it lacks."""
         written = self.path.suffix.lower() == ".json"
         path = self.path.with_name(INDIVIDUALS) if written else self.path.with_suffix(".phi")
@@ -130,7 +133,7 @@ def _positive_definite(own: Parameters, values: Mapping[int, float]) -> dict[int
     return mended
 
 
-def _mus(engine: Engine) -> Floats:
+def _mus(engine: "Engine") -> Floats:
     """Each subject's MU_n, or 0 where the code has none."""
     assigned, mus = assigned_variables(engine.model.code), engine.zero_etas()
     named = {k: assigned[name] for k in range(mus.shape[1]) if (name := f"MU_{k + 1}") in assigned}

@@ -59,6 +59,13 @@ class Replicates:
         """The design's columns keep their places, so that `$INPUT` can read the result."""
         drawn = self.draw(number)
         frame = drawn.dataset.frame()
+        for place, heading in enumerate(frame.columns):
+            # Another simulation's hidden truth would pass for this one's.
+            if (
+                heading.upper().startswith("TRUE_")
+                and heading.upper() not in self._columns_in_use()
+            ):
+                frame.isetitem(place, np.full(len(frame), np.nan))
         for name, values in self._truth(drawn, number):
             while name in self._columns_in_use():
                 name = f"SIM_{name}"

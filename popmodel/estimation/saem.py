@@ -60,6 +60,8 @@ def step(sampler: Sampler, space: Space, state: State, gain: float, free: Bools)
     engine, point = sampler.engine, space.point(state.x)
     size = 16 * 2 ** int(np.log2(max(point.factor.shape[1] / 2, 2)))
     found, efficiencies, draws = sampler.adapt(point, size, grow=False)
+    if engine.programs.differenced:  # There a draw's gradient fills a whole vector of lanes.
+        draws = draws[:, :, ::4]
     complete = _Complete(engine, space, point.factor @ draws, free)
     x, inverse = complete.improve(state.x, state.inverse)
     means = found.means @ point.factor.T

@@ -18,6 +18,8 @@ from pytest import approx
 from scipy import stats
 from scipy.linalg import expm
 
+import popmodel
+
 
 def chain(rates, options="", initial="$INITIAL OBSERVED", emission="S ~ EXACT", extra=""):
     """A model with one THETA for each rate in the matrix that is not zero."""
@@ -140,3 +142,9 @@ def test_sojourn_times_and_probabilities_are_reported_with_intervals():
     assert derived.estimate["P(1->2 in 2)"] == approx(a / (a + b) * -math.expm1(-2 * (a + b)))
     assert derived.estimate["STATIONARY(1)"] == approx(b / (a + b))
     assert ((derived.lower < derived.estimate) & (derived.estimate < derived.upper)).all()
+
+
+def test_a_negative_rate_at_the_initial_estimates_is_found_without_compiling():
+    text = chain([[0, 0.3], [0.5, 0]], extra=" - X")
+    with pytest.raises(popmodel.InputError, match=r"the rate is -0\.1, not a .* for subject 2"):
+        popmodel.check(text, design(2, 2, S=1, X=[0, 0, 0, 0.4]))

@@ -58,7 +58,10 @@ def assert_keeps_to_nmtran(text):
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_every_example_survives_the_trip_to_nonmem_and_back(path, tmp_path):
-    source = popmodel.check(path)
+    design = None
+    if "$DATA" not in path.read_text():  # Its study makes the data, on the example's own design.
+        design = pd.read_csv(path.with_name(f"{path.parent.name}.csv")).assign(DV=1, GRADE=1)
+    source = popmodel.check(path, design)
     count = source.dataset.subjects
     sample = source.dataset.take(np.arange(0, count, max(1, count // 15))).frame()
     there = popmodel.translate(path, sample, output=tmp_path / "there.ctl", to="nonmem")

@@ -57,6 +57,7 @@ def parameters(**edits):
         ({}, {"OMEGA(3,3)": 0.7}, {"iov": "0.7 FIX"}),
         ({"SIGMA(1,1)": 0}, {}, {"sigma": "0 FIX"}),
         ({"MOVE(1,1|ARM=0)": 0.25, "move(1,2|arm=0)": 0.75}, {}, {"row": "0.25 0.75"}),
+        ({"MOVE(1,1|ARM=0)": 0.333, "MOVE(1,2|ARM=0)": 0.6666}, {}, {"row": "0.333 0.6666"}),
         (
             {},
             {"MOVE(1,1|ARM=0)": 0.25, "MOVE(1,2|ARM=0)": 0.75},
@@ -91,6 +92,7 @@ def test_a_theta_can_be_fixed_on_its_bound():
         ({"OMEGA(4,4)": 1}, {}, "SAME"),
         ({}, {"OMEGA(1,1)": 1}, "cannot be fixed in part"),
         ({"MOVE(1,1|ARM=0)": 0.7}, {}, "would sum to 0.9"),
+        ({"MOVE(1,1|ARM=0)": 0.333, "MOVE(1,2|ARM=0)": 0.665}, {}, "would sum to 0.998"),
         ({"MOVE(1,1|ARM=0)": 1.5, "MOVE(1,2|ARM=0)": -0.5}, {}, "between 0 and 1"),
         ({}, {"MOVE(1,1|ARM=1)": 0.4, "MOVE(1,2|ARM=1)": 0.6}, "cannot be fixed in part"),
     ],

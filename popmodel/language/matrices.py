@@ -13,6 +13,7 @@ from popmodel.language.syntax import Node, read, real
 from popmodel.model.diagnostics import Span
 from popmodel.model.expressions import FUNCTIONS
 from popmodel.model.parameters import ProbabilityMatrix
+from popmodel.model.rounding import sums_to_one
 
 _TAKEN = (*FUNCTIONS, "THETA", "ETA", "EPS", "ERR", "OMEGA", "SIGMA", "PREVIOUS", "STATIONARY")
 _USAGE = "write $PMATRIX NAME [COLUMN=value] [FIX], with the rows on the lines below"
@@ -90,17 +91,9 @@ def _row(nodes: list[Node], span: Span) -> tuple[float, ...]:
         if not 0 <= value <= 1:
             raise mistake(node.span, f"{node.text} is no probability", "it must be from 0 to 1")
     total = fsum(values)
-    rounding = sum(_rounding(node.text) for node in nodes if real(node))
-    if abs(total - 1) > max(rounding * (1 - 1e-9), 1e-12):
+    if not sums_to_one(total, (node.text for node in nodes if real(node))):
         raise mistake(span, f"this row sums to {total:.12g}", "each row must sum to 1")
     return tuple(value / total for value in values)
-
-
-def _rounding(number: str) -> float:
-    """Half a unit of the last digit. 0.8 counts as 0.80: a row that is 0.1 off is a slip."""
-    digits, _, exponent = number.replace("D", "E").partition("E")
-    decimals = len(digits.partition(".")[2]) - float(exponent or 0)
-    return float(0.5 * 0.1 ** max(decimals, 2))
 
 
 def _shape(matrix: ProbabilityMatrix) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import pairwise
-from math import isfinite
+from math import fsum, isfinite
 from numbers import Real
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from popmodel.model.arrays import Floats, Ints
 from popmodel.model.diagnostics import Diagnostic, refuse
 from popmodel.model.parameters import CovarianceBlock, Parameters, ProbabilityMatrix, ThetaSpec
+from popmodel.model.rounding import sums_to_one
 
 ROW_SUM_TOLERANCE = 1e-6
 
@@ -185,7 +186,7 @@ class _Edit:
             return matrix
         rows = self.values(at)
         for number, (row, places) in enumerate(zip(rows, at, strict=True), 1):
-            self.check_row(f"row {number} of {matrix.name}", row, places)
+            self.settle_row(f"row {number} of {matrix.name}", row, places)
         free = (rows != 0) & (np.count_nonzero(rows, axis=1, keepdims=True) > 1)
         held = [changes[place] for place in at[free] if place in changes and changes[place].fix]
         if 0 < len(held) < free.sum() and not matrix.fixed:
@@ -194,13 +195,19 @@ class _Edit:
         fixed = matrix.fixed or bool(held)
         return replace(matrix, rows=tuple(map(tuple, rows.tolist())), fixed=fixed)
 
-    def check_row(self, name: str, row: Floats, places: Ints) -> None:
-        changes = list(self.among(places).values())
+    def settle_row(self, name: str, row: Floats, places: Ints) -> None:
+        """Refuse a changed row, or scale its rounding away in place."""
+        if not (changes := list(self.among(places).values())):
+            return
+        total = fsum(row)
+        rounded = sums_to_one(total, map(str, row[row != 0].tolist()))
         if outside := [change for change in changes if not 0 <= change.value <= 1]:
             self.refuse(outside[0], "a probability must lie between 0 and 1")
-        elif changes and abs(row.sum() - 1) > ROW_SUM_TOLERANCE:
+        elif rounded or abs(total - 1) <= ROW_SUM_TOLERANCE:
+            row /= total
+        else:
             hint = f"a matrix is set by whole rows: give {', '.join(map(self.name, places))}"
-            self.refuse(changes[0], f"{name} would sum to {row.sum():.7g}, not 1", hint)
+            self.refuse(changes[0], f"{name} would sum to {total:.7g}, not 1", hint)
 
 
 def _is_covariance(matrix: Floats) -> bool:

@@ -42,6 +42,8 @@ def planned_covariance(
         return None
     if record and record.matrix:
         return record.matrix
+    if model.priors and steps[-1].prior:
+        return "R"  # S holds no prior, so a sandwich would shrink the errors of what priors inform.
     return "RSR" if nonmem and steps[-1].method in CLASSICAL else "R"
 
 

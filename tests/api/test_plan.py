@@ -5,6 +5,7 @@ from popmodel.api.plan import planned_covariance, planned_steps
 
 SAEM = "$ESTIMATION METHOD=SAEM\n"
 EONLY = "$ESTIMATION METHOD=IMP EONLY=1\n"
+PRIOR = "$PRIOR NWPRI\n$THETAP 2 FIX\n$THETAPV 0.04 FIX\n"
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,8 @@ def test_the_steps(intercept, records, method, evaluate, steps):
         (SAEM, None, None),
         (SAEM + "$COVARIANCE", None, "R"),
         (SAEM + "$COVARIANCE", "foce", "RSR"),
+        (PRIOR + "$ESTIMATION METHOD=1\n$COVARIANCE", None, "R"),
+        (PRIOR + "$ESTIMATION METHOD=1 NOPRIOR=1\n$COVARIANCE", None, "RSR"),
         (SAEM + "$COVARIANCE MATRIX=S", "foce", "S"),
         (SAEM + "$COVARIANCE OMITTED", None, None),
         (EONLY + "$COVARIANCE", None, None),

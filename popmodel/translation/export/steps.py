@@ -55,7 +55,7 @@ def estimation(model: Model, steps: list[Estimation], numerical: bool) -> Iterat
     given = model.covariance
     added = bool(model.observations or model.derived or model.data.inputs is None)
     if (not given.omitted if given else added) and steps:
-        matrix = (given and given.matrix) or ("R" if added else "RSR")
+        matrix = (given and given.matrix) or ("R" if added or model.priors else "RSR")
         yield from record("$COVARIANCE", f"MATRIX={matrix}" * (matrix != "RSR"), "UNCONDITIONAL")
 
 

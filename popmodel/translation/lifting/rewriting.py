@@ -57,7 +57,7 @@ def _steps(
             removing_word(span) for word, span in _words(record) if spelled_out(word, needless)
         )
     classical = model.estimation and model.estimation[-1].method not in (*_SAMPLING, "ITS")
-    if classical and model.covariance and not model.covariance.matrix:
+    if classical and model.covariance and not (model.covariance.matrix or model.priors):
         # The sandwich is the default only in a file that NONMEM could run.
         yield inserting(written(covariances[0]).end, " MATRIX=RSR")
 
